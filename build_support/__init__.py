@@ -1,0 +1,1 @@
+"""The code behind `jax-wheels` and the nox sessions. It has no public Python API."""

@@ -1,0 +1,1 @@
+"""Errors, processes, files and the console: what every other layer stands on."""

@@ -1,0 +1,47 @@
+"""Which of the caller's variables a child gets.
+
+Children get a short list, so that a stray variable cannot change a wheel behind its build key,
+and so that Bazel, which logs its environment, never sees a storage credential.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+_SYSTEM = """
+    PATH HOME USER LOGNAME TERM LANG LC_* TMPDIR TEMP TMP XDG_* LD_LIBRARY_PATH DEVELOPER_DIR
+    SDKROOT OPENBLAS_* SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT OS USERNAME USERPROFILE
+    HOMEDRIVE HOMEPATH APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES* PROGRAMW6432
+    COMMONPROGRAM* ALLUSERSPROFILE PROCESSOR_* NUMBER_OF_PROCESSORS
+"""
+_DOWNLOADS = """
+    *_PROXY SSL_CERT_* *_CA_BUNDLE NETRC PIP_* UV_* BAZELISK_* GIT_ASKPASS GIT_CONFIG* GIT_SSH*
+    GIT_SSL_* GIT_PROXY_* GIT_TERMINAL_PROMPT GCM_* SSH_AUTH_SOCK SSH_ASKPASS
+"""
+# These would send an install somewhere other than the environment that we made for it.
+_NEVER = {"PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "UV_PYTHON"}
+
+
+def inherited(also: Iterable[str] = ()) -> dict[str, str]:
+    """The system's variables, and those for proxies, certificates, indexes and git."""
+    patterns = [*_SYSTEM.split(), *_DOWNLOADS.split(), *(name.upper() for name in also)]
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name.upper() not in _NEVER and any(fnmatchcase(name.upper(), p) for p in patterns)
+    }
+
+
+def merged(*layers: Mapping[str, str]) -> dict[str, str]:
+    """Later layers win. On Windows, where `Path` is `PATH`, names become upper case."""
+    return {
+        name.upper() if os.name == "nt" else name: value
+        for layer in layers
+        for name, value in layer.items()
+    }
+
+
+def ca_bundle() -> str | None:
+    """The certificate file that the user has named for any common tool."""
+    names = ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO")
+    return next((os.environ[name] for name in names if os.environ.get(name)), None)

@@ -1,0 +1,97 @@
+"""File operations that are atomic, and patient with Windows' virus scanners."""
+
+import hashlib
+import os
+import shutil
+import stat
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from build_support.base import console
+
+# A scanner holds a new file open for a moment, and Windows then refuses to move or delete it.
+_PAUSES = (0.05, 0.1, 0.25, 0.5, 1, 2, 4) if os.name == "nt" else ()
+
+
+def _patiently(action: Callable[[], object]) -> None:
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            action()
+            return
+        time.sleep(pause)
+    action()
+
+
+def replace(source: Path, target: Path) -> None:
+    """Rename a file or folder."""
+    _patiently(lambda: source.replace(target))
+
+
+def remove(path: Path) -> None:
+    """Delete a file or tree of ours, if it exists, read-only or not. Links are not followed."""
+    if os.path.lexists(path):
+        _patiently(lambda: _remove(path))
+
+
+def _remove(path: Path) -> None:
+    status = path.lstat()
+    is_link = stat.S_ISLNK(status.st_mode) or (
+        getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_REPARSE_POINT
+    )
+    if stat.S_ISDIR(status.st_mode) and not is_link:
+        path.chmod(status.st_mode | stat.S_IRWXU)
+        for child in list(path.iterdir()):
+            _remove(child)
+        path.rmdir()
+        return
+    if os.name == "nt" and not is_link:
+        path.chmod(stat.S_IWRITE)
+    path.unlink()
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Yield a free path beside `target`, which becomes `target` only if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        yield draft
+        replace(draft, target)
+    finally:
+        remove(draft)
+
+
+def write_atomically(target: Path, data: bytes) -> None:
+    with staged(target) as draft:
+        draft.write_bytes(data)
+
+
+def copy_atomically(source: Path, target: Path) -> None:
+    with staged(target) as draft:
+        shutil.copyfile(source, draft)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other processes away from `path`. The lock dies with its holder."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{path}.lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        console.say(f"Waiting for another jax-wheels process that is using {path}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,73 @@
+"""The `jax-wheels` command: parse, call one function, print."""
+
+import importlib
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Sequence
+
+import click
+
+from build_support.base import console
+from build_support.base.errors import Error
+
+# Modules are imported on use, so that one command does not pay for the others.
+_COMMANDS = {
+    "building": ["plan", "doctor", "build", "exec"],
+    "inspecting": ["explain", "verify", "relabel"],
+    "publishing": ["publish", "promote", "yank", "prune", "check", "serve"],
+}
+_MODULES = {name: module for module, names in _COMMANDS.items() for name in names}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"{__name__}.{_MODULES[cmd_name]}")
+        commands = (item for item in vars(module).values() if isinstance(item, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="jax-wheels")
+def cli() -> None:
+    """Build JAX for your own Python, CUDA and XLA, and publish a pip index.
+
+    Set JAX_WHEELS_TRACEBACK=1 to see where an error came from.
+    """
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop Bazel then, too.
+    try:
+        return int(cli.main(argv, "jax-wheels", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        console.say(f"error: {error.format_message()}\nSee `--help`.")
+        return error.exit_code
+    except click.Abort:
+        console.say("Interrupted.")
+        return 130
+    except Exception as error:
+        if os.environ.get("JAX_WHEELS_TRACEBACK"):
+            console.say(traceback.format_exc())
+        failure = _explained(error)
+        console.say(f"error: {failure}")
+        return failure.exit_code
+
+
+def _explained(error: Exception) -> Error:
+    if isinstance(error, Error):
+        return error
+    if isinstance(error, OSError):
+        return Error(str(error), "Check that path, its permissions and the free space.")
+    return Error(
+        f"Unexpected {type(error).__name__}: {error}",
+        "This is a bug in jax-wheels. Run again with JAX_WHEELS_TRACEBACK=1, and report it.",
+    )

@@ -1,0 +1,72 @@
+"""Command-line options, made from the settings that they set."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec import inspect
+
+from build_support.config.load import load_settings, simple_fields
+from build_support.config.validate import described, plain
+
+Callback = Callable[..., int | None]
+
+# cloudhan/jax-windows-builder's spellings.
+ALIASES = {
+    "cuda": "--cuda_version",
+    "cuda-prefix": "--cuda_prefix",
+    "bazel-path": "--bazel_path",
+    "jobs": "--bazel_jobs",
+    "output-root": "--bazel_output_root",
+    "vs-version": "--vs_version",
+    "msvc-version": "--bazel_vc_full_version",
+    "xla": "--xla_submodule",
+    "triton": "--triton_submodule",
+    "conda-env": "--conda_env",
+    "index.url-mode": "--url_mode",
+}
+
+
+def with_settings(*keys: str) -> Callable[[Callback], Callback]:
+    """Give a command `--config` and an option per dotted key. It is called with `settings=`."""
+    names = {f"setting_{number}": key for number, key in enumerate(keys)}
+
+    def decorate(command: Callback) -> Callback:
+        @functools.wraps(command)
+        def call(config: Path | None, **arguments: Any) -> int | None:
+            given = {key: arguments.pop(name) for name, key in names.items()}
+            if given.get("jobs") in ("-1", "0"):  # The old builder's way to say "choose for me".
+                del given["jobs"]
+            options = {key: value for key, value in given.items() if value not in (None, (), "")}
+            return command(settings=load_settings(config, options), **arguments)
+
+        fields = simple_fields()
+        for name, key in reversed(names.items()):
+            _option(name, key, fields[key].type)(call)
+        return click.option(
+            "--config",
+            type=click.Path(dir_okay=False, path_type=Path),
+            help="The settings file. Default: jax-wheels.toml, if there is one.",
+        )(call)
+
+    return decorate
+
+
+def _option(name: str, key: str, kind: inspect.Type) -> Callable[[Callback], Callback]:
+    flag = "--" + key.rpartition(".")[2]
+    description = described(kind, "description")
+    value = plain(kind)
+    if isinstance(value, inspect.BoolType):
+        return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=description)
+    item = plain(value.item_type) if isinstance(value, inspect.VarTupleType) else value
+    choices = "|".join(map(str, item.values)) if isinstance(item, inspect.LiteralType) else None
+    return click.option(
+        flag,
+        *filter(None, [ALIASES.get(key)]),
+        name,
+        multiple=item is not value,
+        metavar=described(kind, "metavar") or choices,
+        help=description,
+    )

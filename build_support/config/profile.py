@@ -1,0 +1,85 @@
+"""A profile: a pinned source, with the cells that it serves."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Literal
+
+from build_support.base.platforms import PLATFORMS, Platform
+from build_support.config.model import DottedVersion, Name, Table, about
+
+Provider = Literal["official", "conda-forge"]
+Layout = Literal["plugin", "monolithic"]
+
+
+class Exclusion(Table, frozen=True):
+    """Cells to leave out. Each value is a pattern with `*`."""
+
+    platform: Annotated[str, about("Platforms to match.")] = "*"
+    python: Annotated[str, about("Pythons to match.")] = "*"
+    cuda: Annotated[str, about("CUDA values to match.")] = "*"
+
+    def matches(self, platform: str, python: str, cuda: str) -> bool:
+        pairs = ((platform, self.platform), (python, self.python), (cuda, self.cuda))
+        return all(fnmatchcase(value, pattern) for value, pattern in pairs)
+
+
+class Repository(Table, frozen=True):
+    """Where a source tree comes from. With no key at all, it is the one that JAX pins."""
+
+    url: Annotated[str | None, about("Git URL. Default: upstream's.")] = None
+    ref: Annotated[str | None, about("Commit, tag or branch.")] = None
+    path: Annotated[Path | None, about("A folder to use as it stands, instead of `url`.")] = None
+    submodule: Annotated[
+        str | None, about("A submodule of the working folder that is used if it is populated.")
+    ] = None
+    patches: Annotated[tuple[Path, ...], about("Patch files, applied to our own copy.")] = ()
+
+
+class Profile(Table, frozen=True):
+    description: Annotated[str, about("One line that the build prints.")] = ""
+    named_only: Annotated[bool, about("Serve cells only when `--profile` names it.")] = False
+    platforms: Annotated[tuple[Platform, ...], about("Platforms that it serves.")] = PLATFORMS
+    python: Annotated[tuple[str, ...], about("Pythons that it serves; `*` is any.")] = ("*",)
+    cuda: Annotated[tuple[str, ...], about("CUDA values that it serves; `*` is any.")] = ("*",)
+    exclude: Annotated[tuple[Exclusion, ...], about("Cells that it does not serve.")] = ()
+
+    release: Annotated[
+        DottedVersion | None, about("The JAX release that the source is, or is based on.")
+    ] = None
+    jax: Annotated[Repository, about("JAX's source. Default: that release.")] = Repository()
+    xla: Annotated[Repository, about("XLA's source.")] = Repository()
+    repositories: Annotated[
+        dict[Name, Repository], about("Other Bazel repositories to replace, such as `triton`.")
+    ] = {}
+    nightly: Annotated[bool, about("Always build nightlies.")] = False
+    fork: Annotated[
+        bool | None, about("Whether wheel names carry the commit. Default: unless it is stock.")
+    ] = None
+    status: Annotated[
+        Literal["supported", "unproven"] | None,
+        about("Declares that the source can build every listed cell, whatever stock JAX can do."),
+    ] = None
+
+    package: Annotated[Name, about("The stem of the wheel names.")] = "jax"
+    layout: Annotated[Layout | None, about("The CUDA wheels. Default: the release's.")] = None
+    cudnn: Annotated[dict[str, DottedVersion], about("cuDNN version for each CUDA value.")] = {}
+    cuda_libraries: Annotated[
+        bool, about("Whether the source needs cuDNN, cuBLAS and the rest, or only nvcc.")
+    ] = True
+    provider: Annotated[Provider, about("Where missing tools come from.")] = "official"
+    requirements: Annotated[
+        tuple[str, ...] | None, about("Build requirements. Default: the release's.")
+    ] = None
+    bazelrc: Annotated[tuple[Path, ...], about("Files of Bazel settings, read after ours.")] = ()
+    env: Annotated[dict[str, str], about("Variables for the build.")] = {}
+    command: Annotated[
+        tuple[str, ...], about("A command to run instead of `build/build.py`, with placeholders.")
+    ] = ()
+
+    def lists(self, platform: Platform, python: str, cuda: str) -> bool:
+        return (
+            platform in self.platforms
+            and any(fnmatchcase(python, pattern) for pattern in self.python)
+            and any(fnmatchcase(cuda, pattern) for pattern in self.cuda)
+            and not any(rule.matches(platform, python, cuda) for rule in self.exclude)
+        )

@@ -1,0 +1,149 @@
+"""Every setting. `gpu-targets` in the file is also JAX_WHEELS_GPU_TARGETS and `--gpu-targets`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from build_support.config.index import IndexSettings
+from build_support.config.model import (
+    CudaVersion,
+    DottedVersion,
+    Name,
+    PythonVersion,
+    Table,
+    about,
+)
+from build_support.config.profile import Exclusion, Profile, Provider
+from build_support.releases.names import Role
+
+FORMAT = 1
+
+GpuTarget = Annotated[
+    str,
+    Meta(
+        pattern=r"^(native|(sm|compute)_\d{2,3}[af]?|\d{1,2}\.\d)$",
+        title='a GPU target such as "sm_80", "compute_90", "8.6" or "native"',
+    ),
+]
+Date = Annotated[str, Meta(pattern=r"^20\d\d[01]\d[0-3]\d$", title='a date such as "20260131"')]
+Duration = Annotated[
+    str, Meta(pattern=r"^(?=.)(\d+h)?(\d+m)?(\d+s)?$", title='a duration such as "5h30m"')
+]
+Size = Annotated[str, Meta(pattern=r"^\d+ ?[kMGT]B$", title='a size such as "50GB"')]
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Settings(Table, frozen=True):
+    format: Annotated[int, about("The version of this file's format.")] = FORMAT
+
+    # Cells
+    python: Annotated[tuple[PythonVersion, ...], about("Target Pythons.", "X.Y")] = ()
+    cuda: Annotated[tuple[CudaVersion, ...], about("CUDA versions, or `cpu`.", "V")] = ()
+    exclude: Annotated[tuple[Exclusion, ...], about("Cells to leave out of a matrix.")] = ()
+    profile: Annotated[str | None, about("Use this profile for every cell.", "NAME")] = None
+    jax: Annotated[
+        str | None, about("JAX's source, instead of the profile's.", "VERSION|REF|DIR")
+    ] = None
+    xla: Annotated[Path | None, about("An XLA checkout to build with.", "DIR")] = None
+    triton: Annotated[Path | None, about("A triton checkout to build with.", "DIR")] = None
+
+    # Wheels
+    out: Annotated[Path, about("Where the wheel sets go.", "DIR")] = Path("dist")
+    wheels: Annotated[tuple[Role, ...], about("Build only these of the set.")] = ()
+    jaxlib: Annotated[
+        Literal["build", "official"], about("`official` takes jaxlib from your package index.")
+    ] = "build"
+    nightly: Annotated[bool, about("Version the wheels as a nightly.")] = False
+    date: Annotated[Date | None, about("The nightly's date. Default: today, UTC.", "YYYYMMDD")] = (
+        None
+    )
+    build_tag: Annotated[
+        Positive | None, about("A wheel build tag, so that new bytes get a new name.", "N")
+    ] = None
+    gpu_targets: Annotated[
+        tuple[GpuTarget, ...], about("GPUs to compile for, or `native`.", "LIST")
+    ] = ()
+    cudnn: Annotated[DottedVersion | None, about("The cuDNN version.", "V")] = None
+    cpu_features: Annotated[
+        Literal["release", "native", "default"], about("CPU instructions to use; `release` is AVX.")
+    ] = "release"
+    bazel_options: Annotated[
+        tuple[str, ...], about("Further options for `bazel build`.", "OPTION")
+    ] = ()
+
+    # Tools
+    provider: Annotated[
+        Provider | None, about("Where missing Bazel and CUDA come from. Default: the profile's.")
+    ] = None
+    compiler: Annotated[
+        Literal["gcc", "clang", "msvc"] | None,
+        about("The host compiler; on Windows `clang` is clang-cl. Default: the release's."),
+    ] = None
+    compiler_path: Annotated[Path | None, about("That compiler's executable.", "FILE")] = None
+    bazel_path: Annotated[
+        str | None, about("Bazel or Bazelisk to run. Also read from BAZEL_PATH.", "FILE")
+    ] = None
+    cuda_path: Annotated[Path | None, about("An installed CUDA toolkit.", "DIR")] = None
+    cuda_prefix: Annotated[
+        Path | None, about("A folder of toolkits, such as `v12.1` and `v11.8`.", "DIR")
+    ] = None
+    cudnn_path: Annotated[Path | None, about("An installed cuDNN.", "DIR")] = None
+    python_path: Annotated[Path | None, about("The target Python's executable.", "FILE")] = None
+    conda_env: Annotated[
+        str | None, about("A conda environment whose Python is the target.", "NAME|DIR")
+    ] = None
+    vs_version: Annotated[
+        Literal["2019", "2022", "2026"] | None, about("Windows: the Visual Studio to use.")
+    ] = None
+    msvc_version: Annotated[
+        DottedVersion | None, about("Windows: the MSVC toolset, such as 14.38.", "V")
+    ] = None
+    msys2_path: Annotated[Path | None, about("Windows: MSYS2's folder.", "DIR")] = None
+    pass_env: Annotated[
+        tuple[str, ...], about("Further variables that the build may see.", "NAME")
+    ] = ()
+
+    # Mirrors
+    bazel_mirror: Annotated[str, about("Base URL of Bazel's releases.", "URL")] = (
+        "https://github.com/bazelbuild/bazel/releases/download"
+    )
+    cuda_mirror: Annotated[str, about("Base URL of CUDA's redistributables.", "URL")] = (
+        "https://developer.download.nvidia.com/compute/cuda/redist"
+    )
+    cudnn_mirror: Annotated[str, about("Base URL of cuDNN's redistributables.", "URL")] = (
+        "https://developer.download.nvidia.com/compute/cudnn/redist"
+    )
+    conda_mirror: Annotated[str, about("Name or URL of the conda-forge channel.", "URL")] = (
+        "conda-forge"
+    )
+
+    # Running
+    output_root: Annotated[
+        Path | None, about("Where Bazel works: a short path on a drive with room.", "DIR")
+    ] = None
+    jobs: Annotated[
+        Positive | None, about("Bazel's jobs. Default: what cores and memory allow.", "N")
+    ] = None
+    time_limit: Annotated[
+        Duration | None, about("Stop in good order after this long, and exit 75.", "5h30m")
+    ] = None
+    force: Annotated[bool, about("Build even what is already finished.")] = False
+    skip_published: Annotated[
+        bool, about("Leave out cells that the index has under the same build key.")
+    ] = False
+    waive: Annotated[tuple[str, ...], about("Checks of `doctor` that may fail.", "CHECK")] = ()
+    jax_tests: Annotated[bool, about("Also run JAX's own test suite on the wheels.")] = False
+
+    # Caches
+    cache_size: Annotated[Size, about("The bound on our caches; 0GB turns them off.", "50GB")] = (
+        "50GB"
+    )
+    remote_cache: Annotated[
+        str | None, about("A Bazel remote cache, or `azure` for the index's account.", "URL")
+    ] = None
+    remote_cache_read_only: Annotated[bool, about("Do not upload to that cache.")] = False
+    remote_executor: Annotated[str | None, about("A Bazel remote executor.", "URL")] = None
+
+    index: Annotated[IndexSettings, about("Publishing.")] = IndexSettings()
+    profiles: Annotated[dict[Name, Profile], about("Profiles to add or change.")] = {}

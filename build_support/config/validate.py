@@ -1,0 +1,111 @@
+"""Checks raw values against the settings' types, with messages that name the cause."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import inspect
+
+from build_support.base.errors import UsageError
+from build_support.base.text import suggest
+
+Types = inspect.Type
+
+
+def plain(kind: Types) -> Types:
+    """A type without its description and its `| None`."""
+    while isinstance(kind, inspect.Metadata | inspect.UnionType):
+        kind = kind.type if isinstance(kind, inspect.Metadata) else kind.types[0]
+    return kind
+
+
+def described(kind: Types, key: str) -> Any:
+    """One of the `description`, `title` or `metavar` that a type is annotated with."""
+    if isinstance(kind, inspect.Metadata):
+        notes = {**(kind.extra_json_schema or {}), **(kind.extra or {})}
+        return notes.get(key) or described(kind.type, key)
+    return described(kind.types[0], key) if isinstance(kind, inspect.UnionType) else None
+
+
+def checked(value: Any, kind: Types, where: str, *, origin: str, folder: Path, typed: bool) -> Any:
+    """`value` as its type needs it. Values are `typed` in TOML, and all text elsewhere."""
+
+    def reject(problem: str, fix: str) -> UsageError:
+        return UsageError(f"{origin}: `{where}` {problem}.", fix)
+
+    def inner(item: Any, item_kind: Types, key: str = "") -> Any:
+        place = ".".join(filter(None, (where, key)))
+        return checked(item, item_kind, place, origin=origin, folder=folder, typed=typed)
+
+    match plain(kind):
+        case inspect.StructType() | inspect.DictType() if not isinstance(value, dict):
+            raise reject("must be a table", f"Write it as [{where}], with keys below.")
+        case inspect.StructType(fields=fields):
+            kinds = {field.encode_name: field.type for field in fields}
+            for key in value.keys() - kinds.keys():
+                place = f" in `{where}`" if where else ""
+                raise UsageError(f"{origin}: unknown key `{key}`{place}.", suggest(key, kinds))
+            return {key: inner(item, kinds[key], key) for key, item in value.items()}
+        case inspect.DictType(key_type=keys, value_type=values):
+            return {inner(key, keys): inner(item, values, key) for key, item in value.items()}
+        case inspect.VarTupleType(item_type=items):
+            given = value if isinstance(value, list | tuple) else [value]
+            if not typed and where != "bazel-options":  # Those hold commas of their own.
+                given = [part.strip() for item in given for part in item.split(",") if part.strip()]
+            return [inner(item, items) for item in given]
+        case inspect.BoolType():
+            return _boolean(value, typed, reject)
+        case inspect.IntType(ge=least):
+            if not typed and re.fullmatch(r"-?[0-9]+", str(value)):
+                value = int(value)
+            if type(value) is not int or value < (least or 0):
+                raise reject(f"is {value!r}", f"Give a whole number from {least or 0} up.")
+            return value
+        case _:
+            return _text(value, kind, folder, reject)
+
+
+Reject = Callable[[str, str], UsageError]
+
+
+def _boolean(value: Any, typed: bool, reject: Reject) -> bool:
+    words = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+    answer = value if typed else words.get(str(value).lower())
+    if not isinstance(answer, bool):
+        raise reject(f"is {value!r}", "Write true or false, without quotes.")
+    return answer
+
+
+def _text(value: Any, kind: Types, folder: Path, reject: Reject) -> str:
+    if type(value) is int:
+        value = str(value)
+    if isinstance(value, float):
+        raise reject(
+            f"has the number {value}, and a number loses digits: 3.10 is read as 3.1",
+            'Put versions in quotes, as in ["3.10"].',
+        )
+    if not isinstance(value, str):
+        raise reject(f"is {value!r}", "Give one value, in quotes.")
+    if control := re.search(r"[\x00-\x1f]", value):
+        raise reject(
+            f"holds the control character {control[0]!r}: in double quotes, a backslash starts "
+            "an escape",
+            r"Write paths as 'C:\tools', in single quotes, or as " '"C:/tools".',
+        )
+    match plain(kind):
+        case inspect.LiteralType(values=values):
+            choices = [str(choice) for choice in values]
+            if value.lower() not in choices:
+                raise reject(f"cannot be `{value}`", suggest(value, choices))
+            return value.lower()
+        case inspect.StrType(pattern=str(pattern)):
+            for spelling in (value, value.strip(), value.strip().lower(), value.strip().upper()):
+                if re.search(pattern, spelling, re.ASCII):
+                    return spelling
+            raise reject(f"cannot be `{value}`", f"Give {described(kind, 'title')}.")
+        case inspect.CustomType():
+            if not value:
+                raise reject("is empty", "Give a path, or leave the setting out.")
+            return str((folder / Path(value).expanduser()).resolve())
+    return value

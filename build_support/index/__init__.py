@@ -1,0 +1,1 @@
+"""The pip index: catalog, pages, stores and upkeep."""

@@ -1,0 +1,1 @@
+"""Gather facts, then run a plan."""

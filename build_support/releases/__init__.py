@@ -1,0 +1,1 @@
+"""What we know of JAX and CUDA, release by release."""

@@ -1,0 +1,1 @@
+"""Find or install Python, Bazel, CUDA and compilers."""

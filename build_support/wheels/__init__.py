@@ -1,0 +1,1 @@
+"""Read, relabel and audit wheels."""

@@ -1,0 +1,62 @@
+"""Real tools and official wheels, fetched once and kept between test runs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import platformdirs
+import pytest
+
+from build_support.base import console, files
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = platformdirs.user_cache_path("jax-wheels-tests", appauthor=False)
+
+
+def missing(what):
+    """Skip the test on a developer's machine; in CI, fail it."""
+    (pytest.fail if console.in_ci() else pytest.skip)(f"{what} is not installed")
+
+
+def require(program):
+    return shutil.which(program) or missing(program)
+
+
+def cached(name, make):
+    """A folder that `make(folder)` fills once, whichever test or worker asks first."""
+    folder = CACHE / name
+    with files.locked(folder):
+        if not (folder / ".complete").exists():
+            files.remove(folder)
+            folder.mkdir()
+            make(folder)
+            (folder / ".complete").touch()
+    return folder
+
+
+def official_wheel(requirement, platform="linux"):
+    """A CPython 3.11 wheel from the package index, such as `jaxlib==0.6.2`. Do not change it."""
+    tags = {"linux": ["manylinux2014_x86_64", "manylinux_2_27_x86_64"], "windows": ["win_amd64"]}
+
+    def download(folder):
+        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+        target = ["--python-version=3.11", *(f"--platform={tag}" for tag in tags[platform])]
+        subprocess.run([*pip, *target, "-d", folder, requirement], check=True)
+
+    return next(cached(f"{requirement.replace('==', '-')}-{platform}", download).glob("*.whl"))
+
+
+def jax_wheels(*args, env=None, expect=0, **options):
+    """Run the command in a process of its own, and check its exit code."""
+    done = subprocess.run(
+        [sys.executable, "-m", "build_support", *map(str, args)],
+        env={**os.environ, "PYTHONPATH": str(ROOT), **(env or {})},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        **options,
+    )
+    assert done.returncode == expect, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
