@@ -1,0 +1,93 @@
+"""Packages from conda-forge, without conda."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from build_support.base import console, environment, files
+from build_support.base.errors import Error
+from build_support.base.paths import home
+from build_support.base.text import human_size
+from build_support.toolchain import store
+
+
+class NotOfferedError(Error):
+    """The channel answers, but has no such packages for this platform."""
+
+
+def install(
+    target: Path,
+    specs: Sequence[str],
+    channel: str,
+    *,
+    instead: str,
+    finish: Callable[[Path], None] = lambda _: None,
+) -> None:
+    """Make `target` an environment. `finish` may amend it first; `instead` is another way on."""
+    import asyncio
+
+    def fill(draft: Path) -> None:
+        # One at a time: they share the cache, and two builds often want the same packages.
+        with files.locked(_cache()), _users_certificates():
+            asyncio.run(_create(draft, target, specs, channel, instead))
+        finish(draft)
+
+    store.install(target, fill)
+
+
+def _cache() -> Path:
+    return home() / "downloads" / "conda"
+
+
+async def _create(
+    draft: Path, target: Path, specs: Sequence[str], channel: str, instead: str
+) -> None:
+    import rattler
+    from rattler import exceptions
+
+    wanted = ", ".join(specs)
+    client = rattler.Client.default_client()
+    try:
+        records = await rattler.solve(
+            [Path(channel).resolve().as_uri() if Path(channel).is_absolute() else channel],
+            specs,
+            gateway=rattler.Gateway(cache_dir=_cache() / "index", client=client),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        size = human_size(sum(record.size or 0 for record in records))
+        console.say(f"Installing {wanted} from {channel} ({size})")
+        await rattler.install(
+            records,
+            draft,
+            cache_dir=_cache() / "packages",
+            client=client,
+            show_progress=console.interactive(),
+            alternative_target_prefix=target,
+        )
+    except exceptions.SolverError as error:
+        reason = str(error).strip().splitlines()[0]
+        raise NotOfferedError(
+            f"{channel} cannot supply {wanted} for this machine: {reason}", instead
+        ) from error
+    except Exception as error:  # Rattler's many errors have no base class in common.
+        raise Error(
+            f"Cannot install {wanted} from {channel}: {error}",
+            "Check the network, HTTPS_PROXY, SSL_CERT_FILE and the free space, or set "
+            f"`conda-mirror`. {instead}",
+        ) from error
+
+
+@contextmanager
+def _users_certificates() -> Iterator[None]:
+    """Rattler knows the CA bundle by one name only."""
+    bundle, before = environment.ca_bundle(), os.environ.get("SSL_CERT_FILE")
+    if bundle:
+        os.environ["SSL_CERT_FILE"] = bundle
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop("SSL_CERT_FILE", None)
+        else:
+            os.environ["SSL_CERT_FILE"] = before

@@ -1,0 +1,64 @@
+"""Looking for programs and asking them questions, without changing anything."""
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from build_support.base import environment, process
+from build_support.base.errors import Error
+
+_TIMEOUT_SECONDS = 60
+
+
+@functools.cache
+def ask(program: Path, *arguments: str, stdin: bytes = b"") -> str | None:
+    """What a program prints, or None if it fails. Each question is put once per process."""
+    env = environment.merged(environment.inherited(also=["PYENV_*"]), {"LC_ALL": "C"})
+    try:
+        output = process.capture(
+            [program, *arguments], env=env, stdin=stdin, timeout=_TIMEOUT_SECONDS
+        )
+    except Error:
+        return None
+    return None if output.code else output.stdout
+
+
+def executable(name: str) -> str:
+    return f"{name}.exe" if os.name == "nt" else name
+
+
+def on_path(pattern: str) -> Iterator[Path]:
+    """Every program on PATH whose name, without `.exe`, matches the regular expression."""
+    name = re.compile(rf"(?i)(?:{pattern})\.exe" if os.name == "nt" else pattern)
+    for folder in distinct(Path(entry) for entry in os.get_exec_path() if entry):
+        with suppress(OSError):
+            for path in sorted(path for path in folder.iterdir() if name.fullmatch(path.name)):
+                if path.is_file() and os.access(path, os.X_OK):
+                    yield path.absolute()
+
+
+def distinct(paths: Iterable[Path]) -> Iterator[Path]:
+    """Those that exist, leaving out further names for the same file or folder."""
+    seen = set()
+    for path in paths:
+        with suppress(OSError):
+            if (real := path.resolve(strict=True)) not in seen:
+                seen.add(real)
+                yield path
+
+
+def from_variables(*names: str) -> list[Path]:
+    """The paths that these variables hold. cmd's `set` keeps quotes as part of a value."""
+    return [Path(value) for name in names if (value := os.environ.get(name, "").strip('" '))]
+
+
+def numbers(text: str) -> tuple[int, ...]:
+    """A sort key for versions, and for names that hold one."""
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def newest_first(paths: Iterable[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: numbers(str(path)), reverse=True)
