@@ -1,10 +1,16 @@
 """The build record that each wheel of ours carries in its dist-info."""
 
+from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from build_support.base import files
+from build_support.base.errors import Error
+from build_support.wheels.fault import BadWheelError, Fault
+
 FORMAT = 1
+FILE_NAME = "jax-wheels.json"
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,3 +31,46 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     cudnn: str | None = None
     gpu_targets: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+
+
+class _Stamp(msgspec.Struct):
+    format: int
+
+
+def encode(record: Record) -> bytes:
+    """Equal records give equal bytes."""
+    return msgspec.json.format(msgspec.json.encode(record, order="deterministic")) + b"\n"
+
+
+def decode(data: bytes, source: str) -> Record:
+    try:
+        found = msgspec.json.decode(data, type=_Stamp).format
+        if found > FORMAT:
+            raise Error(
+                f"The build record of {source} has format {found}; this jax-wheels knows {FORMAT}.",
+                "Upgrade jax-wheels.",
+            )
+        return msgspec.json.decode(data, type=Record)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        fault = Fault("bad-metadata", f"its build record cannot be read ({error})")
+        raise BadWheelError(source, fault) from error
+
+
+def sidecar(wheel: Path) -> Path:
+    """Where the record lies for a wheel that we must not change, such as an official one."""
+    return wheel.with_name(f"{wheel.name}.json")
+
+
+def write_sidecar(wheel: Path, record: Record) -> None:
+    files.write_atomically(sidecar(wheel), encode(record))
+
+
+def read_record(wheel: Path) -> Record | None:
+    """The record in the wheel, else the one beside it."""
+    from build_support.wheels.read import open_wheel  # `plan` needs only `Record`.
+
+    with open_wheel(wheel) as archive:
+        if (member := f"{archive.dist_info}/{FILE_NAME}") in archive.files:
+            return decode(archive.read(member), wheel.name)
+    beside = sidecar(wheel)
+    return decode(beside.read_bytes(), beside.name) if beside.is_file() else None

@@ -1,0 +1,109 @@
+"""Is this file a whole wheel, safe to unpack, and what its name says? For any project."""
+
+import base64
+import hashlib
+import re
+import stat
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from build_support.wheels.fault import BadWheelError, Fault, some
+from build_support.wheels.name import WheelName, canonical
+from build_support.wheels.read import Archive, open_wheel
+
+# RECORD cannot hold its own hash, nor those of its signatures.
+UNLISTED = ("RECORD", "RECORD.jws", "RECORD.p7s")
+_ALGORITHMS = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
+_ESCAPING = re.compile(r"^/|^[A-Za-z]:|\\|[\x00-\x1f]|(^|/)\.\.(/|$)")
+
+
+def check_integrity(path: Path) -> list[Fault]:
+    """Every fault of the archive, its paths, its names and its RECORD. Reads each byte once."""
+    faults: list[Fault] = []
+    try:
+        name = WheelName.parse(path.name)
+        with open_wheel(path) as archive:
+            faults += unsafe_paths(archive)
+            faults += _names(archive, name)
+            faults += _contents(archive)
+    except BadWheelError as error:
+        faults.append(error.fault)
+    return faults
+
+
+def record_hash(chunks: Iterable[bytes], algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm)
+    for chunk in chunks:
+        digest.update(chunk)
+    return f"{algorithm}={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}"
+
+
+def unsafe_paths(archive: Archive) -> Iterator[Fault]:
+    members = archive.zip.infolist()
+    counts = Counter(info.filename for info in members)
+    kinds = {
+        "leads out of the folder that it is installed in": [
+            info.orig_filename for info in members if _ESCAPING.search(info.orig_filename)
+        ],
+        "is a symbolic link": [
+            info.filename for info in members if stat.S_ISLNK(info.external_attr >> 16)
+        ],
+        "is in the archive twice": [name for name, count in counts.items() if count > 1],
+    }
+    for problem, names in kinds.items():
+        if names:
+            yield Fault("unsafe-path", f"{some([ascii(name) for name in names])} {problem}")
+
+
+def _names(archive: Archive, name: WheelName) -> Iterator[Fault]:
+    metadata = archive.metadata()
+    named, inside = Version(name.version), Version(metadata.version)
+    if canonical(name.project) != canonical(metadata.name) or named.public != inside.public:
+        yield Fault("wrong-name", f"METADATA says {metadata.name} {metadata.version}")
+    elif named != inside:
+        yield Fault(
+            "renamed-only",
+            f"the file name says {named} but METADATA says {inside}, so pip discards it;"
+            " `jax-wheels relabel` repairs it",
+        )
+    if not _is_folder_of(archive.dist_info, metadata.name, inside):
+        yield Fault("wrong-name", f"{archive.dist_info} holds {metadata.name} {inside}")
+    fields = archive.headers("WHEEL")
+    if not fields.get("Wheel-Version", "").startswith("1."):
+        yield Fault("bad-metadata", "WHEEL does not say `Wheel-Version: 1.x`")
+
+
+def _is_folder_of(dist_info: str, project: str, version: Version) -> bool:
+    spelt_project, _, spelt_version = dist_info.removesuffix(".dist-info").rpartition("-")
+    try:
+        return canonical(spelt_project) == canonical(project) and Version(spelt_version) == version
+    except InvalidVersion:
+        return False
+
+
+def _contents(archive: Archive) -> Iterator[Fault]:
+    listing = archive.listing()
+    dist_info = archive.dist_info
+    exempt = {f"{dist_info}/{name}" for name in UNLISTED}
+    unlisted, changed = [], []
+    for member, info in archive.files.items():
+        if member in exempt:
+            continue
+        digest, size = listing.get(member, ("", ""))
+        algorithm = digest.partition("=")[0]
+        if algorithm not in _ALGORITHMS:
+            unlisted.append(member)
+        elif record_hash(archive.chunks(member), algorithm) != digest.rstrip("=") or (
+            size and size != str(info.file_size)
+        ):
+            changed.append(member)
+    absent = [name for name in listing if name not in archive.files and not name.endswith("/")]
+    if changed:
+        yield Fault("corrupt", f"RECORD has another hash or size for {some(changed)}")
+    if unlisted:
+        yield Fault("bad-record", f"RECORD has no sound hash for {some(unlisted)}")
+    if absent:
+        yield Fault("missing-file", f"RECORD lists {some(absent)}, which the archive lacks")

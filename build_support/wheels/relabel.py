@@ -1,0 +1,159 @@
+"""Give a wheel another version, in every place that installers look."""
+
+import dataclasses
+import re
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from build_support.base import files
+from build_support.base.errors import UsageError
+from build_support.releases.names import project_of
+from build_support.wheels import record as records
+from build_support.wheels.integrity import UNLISTED, unsafe_paths
+from build_support.wheels.name import WheelName, canonical
+from build_support.wheels.read import Archive, open_wheel
+from build_support.wheels.write import Writer
+
+_REQUIREMENT = re.compile(
+    r"(?P<head>(?P<name>[\w.-]+)(?: ?\[[^]]*\])?)(?P<versions>[^;@]*)(?P<marker>;.*)?"
+)
+
+
+def relabel(
+    wheel: Path,
+    out: Path,
+    *,
+    label: str,
+    version: str | None = None,
+    build_tag: int | None = None,
+    platform_tag: str | None = None,
+    record: records.Record | None = None,
+    ceilings: Mapping[str, str] = {},
+    pins: Mapping[str, str] = {},
+) -> Path:
+    """Write `wheel` into the folder `out` with the local version `label`, and return its path.
+
+    `version` replaces the public version. `ceilings` (first versions that are too new) and `pins`
+    change the requirements that the wheel has, and add none. A build tag of 0 means none. A file
+    in `out` with the same name and other bytes is never replaced.
+    """
+    old = WheelName.parse(wheel.name)
+    new = dataclasses.replace(
+        old,
+        version=_labelled(version or old.version, label),
+        build=old.build if build_tag is None else str(build_tag or ""),
+        platform=platform_tag or old.platform,
+    )
+    if (project := project_of(old.project)) and project.role == "plugin":
+        pins = {**pins, project._replace(role="pjrt").name: new.version}
+    target = out / str(new)
+    with files.staged(target) as draft:
+        with open_wheel(wheel) as source, zipfile.ZipFile(draft, "w") as archive:
+            _require_sound(source, old)
+            rewritten = {
+                "METADATA": _metadata(source, new.version, ceilings, pins),
+                "WHEEL": _wheel_file(source, new),
+            }
+            if record:
+                rewritten[records.FILE_NAME] = records.encode(record)
+            _write(source, Writer(archive), f"{new.project}-{new.version}", rewritten)
+        if target.exists() and files.sha256(target) != files.sha256(draft):
+            raise UsageError(
+                f"{target} exists, with other contents.",
+                "Write to another folder, or give the new wheel a higher build tag.",
+            )
+    return target
+
+
+def _labelled(version: str, label: str) -> str:
+    public = Version(version).public
+    try:
+        return str(Version(f"{public}+{label.removeprefix('+')}")) if label else public
+    except InvalidVersion:
+        raise UsageError(
+            f"{label!r} cannot be a local version.",
+            "Use ASCII letters and digits with dots between them, such as cuda12.cudnn89.",
+        ) from None
+
+
+def _require_sound(source: Archive, name: WheelName) -> None:
+    """All that can be checked without unpacking. Only the label may disagree with METADATA."""
+    for fault in unsafe_paths(source):
+        raise source.error(*fault)
+    metadata = source.metadata()
+    inside = canonical(metadata.name), Version(Version(metadata.version).public)
+    if inside != (canonical(name.project), Version(Version(name.version).public)):
+        raise source.error("wrong-name", f"METADATA says {metadata.name} {metadata.version}")
+    for member in source.listing():
+        if member not in source.files and not member.endswith("/"):
+            raise source.error("missing-file", f"RECORD lists {member}, which the archive lacks")
+    if (member := f"{source.dist_info}/{records.FILE_NAME}") in source.files:
+        records.decode(source.read(member), source.path.name)  # Refuses a newer format.
+
+
+def _write(source: Archive, writer: Writer, stem: str, rewritten: Mapping[str, bytes]) -> None:
+    old, new = source.dist_info, f"{stem}.dist-info"
+    moved = {old: new, old.removesuffix("dist-info") + "data": f"{stem}.data"}
+    dropped = {f"{old}/{name}" for name in (*rewritten, *UNLISTED)}
+    listing = source.listing()
+    for member in sorted(source.files.keys() - dropped, key=lambda m: (m.startswith(old), m)):
+        digest, _ = listing.get(member, ("", ""))
+        if not digest:
+            raise source.error("bad-record", f"RECORD has no hash for {member}")
+        top, slash, rest = member.partition("/")
+        writer.copy(source, member, moved.get(top, top) + slash + rest, digest)
+    for name, data in rewritten.items():
+        writer.add(f"{new}/{name}", data)
+    writer.finish(new)
+
+
+def _edit(raw: bytes, change: Callable[[str, str], list[str] | None]) -> bytes:
+    """Replace each header for which `change(key, value)` gives lines. All else keeps its bytes."""
+    text = raw.decode(errors="surrogateescape")
+    end = blank.start() if (blank := re.search(r"(?m)^\r?\n", text)) else len(text)
+    newline = "\r\n" if "\r\n" in text[:end] else "\n"
+
+    def replace(header: re.Match[str]) -> str:
+        lines = change(header[1].lower(), " ".join(header[2].split()))
+        return header[0] if lines is None else "".join(line + newline for line in lines)
+
+    head = re.sub(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)\n?", replace, text[:end])
+    return (head + text[end:]).encode(errors="surrogateescape")
+
+
+def _wheel_file(source: Archive, name: WheelName) -> bytes:
+    def change(key: str, value: str) -> list[str] | None:
+        if key == "wheel-version":
+            build = [f"Build: {name.build}"] if name.build else []
+            return [f"Wheel-Version: {value}", *build, *(f"Tag: {tag}" for tag in name.tags)]
+        return [] if key in ("build", "tag") else None
+
+    return _edit(source.read(f"{source.dist_info}/WHEEL"), change)
+
+
+def _metadata(
+    source: Archive, version: str, ceilings: Mapping[str, str], pins: Mapping[str, str]
+) -> bytes:
+    too_new = {canonical(project): limit for project, limit in ceilings.items()}
+    exact = {canonical(project): pin for project, pin in pins.items()}
+
+    def change(key: str, value: str) -> list[str] | None:
+        if key == "version":
+            return [f"Version: {version}"]
+        if key != "requires-dist" or not (parts := _REQUIREMENT.fullmatch(value)):
+            return None
+        project = canonical(parts["name"])
+        if project in exact:
+            clauses = [f"=={exact[project]}"]
+        elif project in too_new:
+            clauses = re.findall(r"[^,()]+", parts["versions"].replace(" ", ""))
+            clauses = list(dict.fromkeys([*clauses, f"<{too_new[project]}"]))
+        else:
+            return None
+        # The marker stays as written: old pips do not know that `cuda12-pip` is `cuda12_pip`.
+        return [f"Requires-Dist: {parts['head']}{','.join(clauses)}{parts['marker'] or ''}"]
+
+    return _edit(source.metadata().raw, change)
