@@ -1,0 +1,59 @@
+"""CUDA's and cuDNN's releases, as `cuda.toml` lists them."""
+
+import functools
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """NVIDIA's list of a release's redistributable archives."""
+
+    label: str
+    sha256: str | None = None
+
+
+class Toolkit(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
+    version: str
+    gpus: tuple[str, ...]  # What may follow `sm_` or `compute_`.
+    gcc_max: int
+    clang_max: int
+    msvc_min: str  # The first toolset that it accepts.
+    msvc_below: str  # The first toolset that it refuses.
+    manifest: Manifest
+
+
+@functools.cache
+def _data() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("cuda.toml").read_text("utf-8"))
+
+
+@functools.cache
+def toolkits() -> dict[str, Toolkit]:
+    """By version, oldest first."""
+    table = {}
+    facts: dict[str, Any] = {}
+    for entry in _data()["toolkit"]:
+        facts |= entry
+        table[entry["version"]] = msgspec.convert(facts, Toolkit)
+    return table
+
+
+def toolkit(version: str) -> Toolkit | None:
+    """None if it is not listed: an older toolkit's limits would refuse what a newer one takes."""
+    return toolkits().get(".".join(version.split(".")[:2]))
+
+
+def is_within(version: str, prefix: str) -> bool:
+    """9.1.1 is within 9 and 9.1; 9.10.2 is not within 9.1."""
+    return f"{version}.".startswith(f"{prefix}.")
+
+
+def cudnn_manifest(version: str) -> Manifest:
+    """For a version that is not listed, the label that NVIDIA's naming suggests."""
+    for manifest in msgspec.convert(_data()["cudnn"]["manifests"], list[Manifest]):
+        if is_within(manifest.label, version):
+            return manifest
+    return Manifest(".".join([*version.split("."), "0", "0"][:3]))
