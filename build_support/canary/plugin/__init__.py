@@ -1,0 +1,1 @@
+"""The canary's extension that is compiled against both Python and CUDA."""

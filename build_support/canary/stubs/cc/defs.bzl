@@ -1,0 +1,13 @@
+"""Bazel's own C++ rules."""
+
+def cc_binary(**attributes):
+    native.cc_binary(**attributes)
+
+def cc_library(**attributes):
+    native.cc_library(**attributes)
+
+def cc_toolchain(**attributes):
+    native.cc_toolchain(**attributes)
+
+def cc_toolchain_suite(**attributes):
+    native.cc_toolchain_suite(**attributes)
