@@ -144,6 +144,9 @@ class Settings(Table, frozen=True):
     ] = None
     remote_cache_read_only: Annotated[bool, about("Do not upload to that cache.")] = False
     remote_executor: Annotated[str | None, about("A Bazel remote executor.", "URL")] = None
+    remote_header: Annotated[
+        str | None, about("A secret header for both, such as `Authorization: Bearer TOKEN`.")
+    ] = None
 
     index: Annotated[IndexSettings, about("Publishing.")] = IndexSettings()
     profiles: Annotated[dict[Name, Profile], about("Profiles to add or change.")] = {}
