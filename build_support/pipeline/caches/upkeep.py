@@ -1,0 +1,109 @@
+"""What we keep on disk: its size, its bound, and cleaning it."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from build_support.base import files
+from build_support.base.paths import home
+from build_support.config.settings import Settings
+
+
+class Usage(NamedTuple):
+    last_used: float
+    size: int
+
+
+def disk_cache() -> Path:
+    return home() / "cache" / "bazel"
+
+
+def repository_cache() -> Path:
+    return home() / "cache" / "repositories"
+
+
+def package_cache() -> Path:
+    return home() / "downloads" / "conda"
+
+
+def size_limit(settings: Settings) -> int:
+    number, unit = settings.cache_size[:-2], settings.cache_size[-2]
+    return int(number) * int(1000 ** ("kMGT".index(unit) + 1))
+
+
+def trim(settings: Settings) -> None:
+    """Delete the least recently used entries until the caches fit `cache-size`.
+
+    To a running Bazel, an entry that vanishes is a miss. Caches that are turned off stay as they
+    are, so that one run without them does not cost hours of compiling.
+    """
+    limit = size_limit(settings)
+    if not limit:
+        return
+    entries = sorted((usage(entry), entry) for entry in _entries())
+    excess = sum(used.size for used, _ in entries) - limit
+    for used, entry in entries:
+        if excess <= 0:
+            break
+        with suppress(OSError):  # In use, or another process has just taken it.
+            if entry != package_cache():
+                files.remove(entry)
+            elif not discard(entry):
+                continue
+            excess -= used.size
+
+
+def _entries() -> Iterator[Path]:
+    """What can go on its own. Bazel's files in the making lie elsewhere, or have other names."""
+    for kind in ("ac", "cas"):
+        yield from disk_cache().glob(f"{kind}/??/{'?' * 64}")
+    yield from repository_cache().glob("content_addressable/*/*")
+    if package_cache().exists():
+        yield package_cache()
+
+
+def usage(path: Path) -> Usage:
+    """Of a file or a tree, without following links or junctions. A hit may change only atime."""
+    last_used, size = 0.0, 0
+    for status in _statuses(path):
+        last_used = max(last_used, status.st_mtime, status.st_atime)
+        size += status.st_size
+    return Usage(last_used, size)
+
+
+def _statuses(path: Path) -> Iterator[os.stat_result]:
+    with suppress(OSError):
+        status = path.lstat()
+        if not stat.S_ISDIR(status.st_mode) or getattr(status, "st_reparse_tag", None):
+            yield status
+            return
+        for child in path.iterdir():
+            yield from _statuses(child)
+
+
+def discard(path: Path) -> bool:
+    """Delete a file or tree, unless it is locked. No half of it is ever left under its name."""
+    with unless_busy(path) as free:
+        if free:
+            doomed = path.with_name(f".{path.name}.old")
+            files.remove(doomed)
+            files.replace(path, doomed)
+            files.remove(doomed)
+        return free
+
+
+@contextmanager
+def unless_busy(path: Path) -> Iterator[bool]:
+    """Like `files.locked`, but yields False instead of waiting."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(f"{path}.lock")
+    with suppress(Timeout):
+        lock.acquire(blocking=False)
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()

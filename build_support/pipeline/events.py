@@ -1,0 +1,76 @@
+"""How many of Bazel's actions ran, and how many came from a cache."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from build_support.base import files
+
+_SUMMARY = re.compile(r"INFO:\S* (?:\S+m)?\d+ process(?:es)?: (.+)")
+# Bazel's own bookkeeping, and what was up to date in the output base.
+_NOT_WORK = {"total", "internal", "action cache hit"}
+
+
+@dataclass(frozen=True)
+class ActionCounts:
+    executed: int = 0
+    disk_hits: int = 0
+    remote_hits: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.executed + self.disk_hits + self.remote_hits
+
+    def __add__(self, other: "ActionCounts") -> "ActionCounts":
+        return ActionCounts(
+            self.executed + other.executed,
+            self.disk_hits + other.disk_hits,
+            self.remote_hits + other.remote_hits,
+        )
+
+
+class ActionCounter:
+    """Counts over one run of build.py, which is told `--build_event_json_file=event_file`.
+
+    build.py calls Bazel up to three times, and each call overwrites the event file. So the events
+    speak for the last call, and the summary lines that Bazel prints for the earlier ones.
+    """
+
+    def __init__(self, event_file: Path) -> None:
+        self._event_file = event_file
+        self._printed: list[ActionCounts] = []
+        files.remove(event_file)
+
+    def feed(self, line: str) -> None:
+        if summary := _SUMMARY.search(line):
+            runners = re.findall(r"(\d+) ([^,.]+)", summary[1])
+            self._printed.append(_counts({name: int(count) for count, name in runners}))
+
+    def finish(self) -> ActionCounts:
+        """Also deletes the event file, which holds Bazel's whole environment."""
+        last = read_events(self._event_file)
+        with suppress(PermissionError):  # On Windows, a killed call's server may still hold it.
+            files.remove(self._event_file)
+        earlier = self._printed[:-1] if self._printed[-1:] == [last] else self._printed
+        return sum(earlier, last)
+
+
+def read_events(path: Path) -> ActionCounts:
+    """The counts of one Bazel call. All are 0 if the file is missing, or ends before them."""
+    with suppress(OSError), path.open("rb") as events:
+        for line in events:
+            if b'"runnerCount"' in line:
+                with suppress(msgspec.DecodeError, KeyError):
+                    summary = msgspec.json.decode(line)["buildMetrics"]["actionSummary"]
+                    return _counts({r["name"]: r.get("count", 0) for r in summary["runnerCount"]})
+    return ActionCounts()
+
+
+def _counts(by_runner: Mapping[str, int]) -> ActionCounts:
+    work = {name: count for name, count in by_runner.items() if name not in _NOT_WORK}
+    disk, remote = work.pop("disk cache hit", 0), work.pop("remote cache hit", 0)
+    return ActionCounts(sum(work.values()), disk, remote)
