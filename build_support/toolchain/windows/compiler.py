@@ -1,0 +1,147 @@
+"""MSVC, alone or under clang-cl: one toolset is chosen, and vcvars, Bazel and nvcc all get it."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from build_support.base import environment
+from build_support.base.errors import Error
+from build_support.config.settings import Settings
+from build_support.plan.needs import Needs
+from build_support.toolchain.tool import Tool
+from build_support.toolchain.windows import llvm, old_bazel, system, toolsets, vcvars, visual_studio
+from build_support.toolchain.windows.llvm import Llvm
+from build_support.toolchain.windows.visual_studio import Toolset
+
+_ENGLISH = "1033"
+
+
+@dataclass(frozen=True)
+class _Choice:
+    toolset: Toolset
+    clang: Llvm | None = None
+
+    @property
+    def version(self) -> str:
+        msvc = f"msvc {self.toolset.version}"
+        return f"clang {self.clang.version}, {msvc}" if self.clang else msvc
+
+
+def find(needs: Needs, settings: Settings) -> Tool:
+    choice = _choices(needs, settings)[0]
+    toolset, clang = choice.toolset, choice.clang
+    origin = f"{'loaded from' if visual_studio.is_loaded(toolset) else 'from'} {toolset.studio}"
+    # Bazel runs vcvars itself, and these make it come to our result.
+    env = {
+        "BAZEL_VC": str(toolset.studio.vc),
+        "BAZEL_VC_FULL_VERSION": toolset.version,
+        "VSLANG": _ENGLISH,
+    }
+    if sdk := visual_studio.chosen_sdk():
+        env["BAZEL_WINSDK_FULL_VERSION"] = sdk
+    if clang:
+        env["BAZEL_LLVM"] = str(clang.root)
+    found = Tool(
+        version=choice.version,
+        path=clang.clang if clang else toolset.bin / "cl.exe",
+        origin=origin,
+        env=env,
+        bin_dirs=(clang.clang.parent,) if clang else (),
+        # Inside an action nvcc runs vcvars64.bat again, which would load the newest toolset.
+        bazelrc=tuple(
+            ("build", f"--{option}=VCToolsVersion={toolset.version}")
+            for option in ("action_env", "host_action_env")
+        ),
+    )
+
+    def load() -> Tool:
+        variables, folders = vcvars.capture(toolset, sdk)
+        loaded = environment.merged(variables, env)
+        if old_bazel.is_confused(_bazel(needs), toolset):
+            root = settings.output_root or system.default_output_root()
+            loaded["BAZEL_VC"] = str(old_bazel.plain_vc(toolset, root))
+        return replace(found, env=loaded, bin_dirs=(*found.bin_dirs, *folders))
+
+    return replace(found, install=load)
+
+
+def installed_versions(needs: Needs, settings: Settings) -> set[str]:
+    """Every `Tool.version` that would do for these needs and settings."""
+    try:
+        return {choice.version for choice in _choices(needs, settings)}
+    except Error:
+        return set()
+
+
+def warnings(needs: Needs, tool: Tool) -> list[tuple[str, str]]:
+    """Faults that `find` lets pass, each a cause and a fix. `tool` is as `find` returned it."""
+    studio = visual_studio.studio_at(Path(tool.env["BAZEL_VC"]).parent)
+    toolset = Toolset(studio, tool.env["BAZEL_VC_FULL_VERSION"])
+    found = []
+    if not visual_studio.has_sdk():
+        found.append(("No Windows SDK was found.", vcvars.sdk_fix(studio)))
+    languages = {file.parent.name for file in toolset.bin.glob("*/clui.dll")}
+    if needs.compiler == "msvc" and (fault := _language_fault(_bazel(needs), languages)):
+        add = visual_studio.modify_command(studio, "--addProductLang en-US")
+        found.append((fault, f"As an administrator, run: {add}"))
+    return found
+
+
+def _language_fault(bazel: Version, languages: set[str]) -> str | None:
+    """From 6.2, Bazel learns a file's headers from cl.exe's notes, which it reads in English."""
+    if bazel < Version("6.2") or languages <= {_ENGLISH}:
+        return None
+    if bazel < Version("6.4"):
+        return (
+            f"If cl.exe does not speak English, Bazel {bazel} misses edits to headers. Keep only "
+            "the English language pack, or use Bazel 6.4."
+        )
+    if _ENGLISH not in languages:
+        return "MSVC has no English language pack, so Bazel recompiles more than it needs to."
+    return None
+
+
+def _bazel(needs: Needs) -> Version:
+    """A .bazelversion may also say `7.x` or `latest`, which mean a recent one."""
+    match = re.search(r"\d+\.\d+(\.\d+)?", needs.bazel)
+    return Version(match[0] if match else "999")
+
+
+def _choices(needs: Needs, settings: Settings) -> list[_Choice]:
+    """All that fit, the best first. Raises if there is none."""
+    if needs.compiler != "clang":
+        return [_Choice(each) for each in toolsets.fitting(needs, settings, settings.compiler_path)]
+    fitting = toolsets.fitting(needs, settings, None)
+    if settings.compiler_path:
+        clangs = [llvm.named(settings.compiler_path)]
+    else:
+        clangs = llvm.installed(list(dict.fromkeys(toolset.studio for toolset in fitting)))
+    # From 16 on its headers lie in a folder that Bazel before 6.4 does not look for.
+    below = Version("16" if _bazel(needs) < Version("6.4") else "999")
+    choices = [
+        _Choice(toolset, clang)
+        for toolset in fitting
+        for clang in clangs
+        if toolset.oldest("Clang") <= Version(clang.version) < below
+    ]
+    if not choices:
+        raise _no_clang(clangs, min(toolset.oldest("Clang") for toolset in fitting), below)
+    return choices
+
+
+def _no_clang(clangs: list[Llvm], oldest: Version, below: Version) -> Error:
+    lines = ["This build needs clang-cl, and no LLVM on this machine fits."]
+    for clang in clangs:
+        reason = f"MSVC's library needs {oldest.major} or newer"
+        if Version(clang.version) >= below:
+            reason = f"this Bazel needs one before {below}"
+        lines.append(f"clang {clang.version} in {clang.root}: {reason}")
+    install = "winget install --exact --id LLVM.LLVM"
+    fix = f"Run `{install}`, or name a clang.exe with --compiler-path."
+    if below.major == 16:
+        fix = (
+            f"Use --compiler msvc, or run `{install} --version 15.0.7` and use MSVC 14.36 or older."
+        )
+    return Error("\n  ".join(lines), fix)

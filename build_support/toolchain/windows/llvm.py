@@ -1,0 +1,59 @@
+"""The LLVMs on this machine that have what Bazel's clang-cl toolchain runs."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_support.base import process
+from build_support.base.errors import UsageError
+from build_support.toolchain.windows import system
+from build_support.toolchain.windows.visual_studio import Studio
+
+_PROGRAMS = ("clang.exe", "clang-cl.exe", "lld-link.exe", "llvm-lib.exe")
+
+
+@dataclass(frozen=True)
+class Llvm:
+    root: Path
+    version: str
+
+    @property
+    def clang(self) -> Path:
+        return self.root / "bin" / "clang.exe"
+
+
+def installed(studios: list[Studio]) -> list[Llvm]:
+    """The user's own choices first, Visual Studio's copies last."""
+    return [llvm for root in dict.fromkeys(_places(studios)) if (llvm := _at(root))]
+
+
+def named(program: Path) -> Llvm:
+    if program.is_file() and (llvm := _at(program.parent.parent)):
+        return llvm
+    raise UsageError(
+        f"compiler-path is {program}, which is not a working clang in an LLVM's bin folder.",
+        f"Name a clang.exe that has {', '.join(_PROGRAMS[1:])} beside it.",
+    )
+
+
+def _places(studios: list[Studio]) -> Iterator[Path]:
+    if chosen := os.environ.get("BAZEL_LLVM", "").strip('"'):
+        yield Path(chosen)
+    if program := shutil.which("clang-cl.exe"):
+        yield Path(program).parent.parent
+    if registered := system.machine_setting(r"SOFTWARE\WOW6432Node\LLVM\LLVM", ""):
+        yield Path(str(registered))
+    yield system.program_files() / "LLVM"
+    for studio in studios:
+        yield studio.vc / "Tools" / "Llvm" / "x64"
+
+
+def _at(root: Path) -> Llvm | None:
+    if not all((root / "bin" / program).is_file() for program in _PROGRAMS):
+        return None
+    output = process.capture([root / "bin" / "clang-cl.exe", "--version"], timeout=60)
+    match = re.search(r"clang version (\d+(\.\d+)+)", output.stdout)
+    return Llvm(root, match[1]) if match else None

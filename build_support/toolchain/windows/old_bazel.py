@@ -1,0 +1,55 @@
+"""Shows a current Visual Studio to a Bazel from before 6.3.
+
+That Bazel takes a VC folder for Visual Studio 2015's unless it holds exactly Auxiliary, Redist and
+Tools, and Visual Studio 17.6 added vcpkg (bazelbuild/bazel#18592). So it gets a folder of ours:
+scripts that call the real ones, and a copy of the compiler's programs. Headers and libraries stay
+where they are. It is a copy and not a link, so that no clean-up can reach into Visual Studio.
+"""
+
+import hashlib
+import shutil
+import sys
+from pathlib import Path
+
+from packaging.version import Version
+
+from build_support.base import files
+from build_support.base.errors import Error
+from build_support.toolchain.windows.visual_studio import Toolset
+
+
+def is_confused(bazel: Version, toolset: Toolset) -> bool:
+    names = {entry.name.lower() for entry in toolset.studio.vc.iterdir()}
+    return bazel < Version("6.3") and names != {"auxiliary", "redist", "tools"}
+
+
+def plain_vc(toolset: Toolset, output_root: Path) -> Path:
+    """A VC folder for BAZEL_VC, made once for each state of the toolset."""
+    # An update of Visual Studio replaces the programs and keeps the folder's name.
+    state = sorted((file.name, file.stat().st_mtime_ns) for file in toolset.bin.iterdir())
+    root = (
+        output_root / f"vc-{hashlib.sha256(ascii((toolset.bin, state)).encode()).hexdigest()[:8]}"
+    )
+    with files.locked(root):
+        if not root.exists():
+            with files.staged(root) as draft:
+                _fill(draft / "VC", toolset)
+    return root / "VC"
+
+
+def _fill(vc: Path, toolset: Toolset) -> None:
+    shutil.copytree(toolset.bin, vc / toolset.bin.relative_to(toolset.studio.vc))
+    (vc / "Redist").mkdir()
+    scripts = vc / "Auxiliary" / "Build"
+    scripts.mkdir(parents=True)
+    # Bazel calls the first, and nvcc the second.
+    forwarded = {"vcvarsall.bat": "%*", "vcvars64.bat": f"amd64 -vcvars_ver={toolset.version}"}
+    for name, arguments in forwarded.items():
+        line = f'@call "{toolset.studio.vcvarsall}" {arguments}\r\n'
+        try:
+            (scripts / name).write_bytes(line.encode("oem" if sys.platform == "win32" else "utf-8"))
+        except UnicodeEncodeError as error:
+            raise Error(
+                f"A batch file cannot name {toolset.studio.root} in this system's code page.",
+                "Install the Build Tools in a folder with an ASCII name.",
+            ) from error

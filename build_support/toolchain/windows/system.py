@@ -1,0 +1,101 @@
+"""What Windows itself offers a build: drives, folders and privileges."""
+
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from build_support.base import paths
+
+
+def windows_folder() -> Path:
+    return Path(os.environ.get("SYSTEMROOT", r"C:\Windows"))
+
+
+def program_files(*, x86: bool = False) -> Path:
+    if x86:
+        return Path(os.environ.get("PROGRAMFILES(X86)", r"C:\Program Files (x86)"))
+    return Path(os.environ.get("PROGRAMFILES", r"C:\Program Files"))
+
+
+def base_path() -> list[Path]:
+    """What a build has on its PATH after its tools. cmd.exe loses a PATH of 8191 characters."""
+    system32 = windows_folder() / "System32"
+    folders = [system32, windows_folder(), system32 / "Wbem", system32 / "WindowsPowerShell/v1.0"]
+    git = shutil.which("git")
+    return list(dict.fromkeys([*folders, *([Path(git).parent] if git else [])]))
+
+
+def fixed_drives() -> list[Path]:
+    """The built-in drives whose file system has the links that Bazel makes."""
+    import psutil
+
+    return [
+        Path(drive.mountpoint)
+        for drive in psutil.disk_partitions()
+        if "fixed" in drive.opts.split(",") and drive.fstype in ("NTFS", "ReFS")
+    ]
+
+
+def default_output_root() -> Path:
+    """A folder at the top of a drive, since cl.exe takes no path over 260 characters.
+
+    Once it exists it stays the answer, however the free space changes.
+    """
+    # Named after our home, so that two users do not share it.
+    name = "jw" + hashlib.sha256(os.fsencode(paths.home())).hexdigest()[:4]
+    drives = fixed_drives()
+    for drive in drives:
+        if os.path.isdir(drive / name):  # noqa: PTH112 - Path.is_dir raises on a locked drive.
+            return drive / name
+    writable = [drive for drive in drives if _may_add_folder(drive)]
+    if not writable:
+        return paths.home() / "work"
+    return max(writable, key=lambda drive: shutil.disk_usage(drive).free) / name
+
+
+def _may_add_folder(folder: Path) -> bool:
+    """Ask for the right without using it. `os.access` ignores access control lists."""
+    if sys.platform != "win32":
+        return os.access(folder, os.W_OK)
+    import _winapi
+
+    add_subdirectory, share_all, open_a_folder = 0x4, 0x7, 0x02000000
+    try:
+        handle = _winapi.CreateFile(
+            str(folder), add_subdirectory, share_all, 0, _winapi.OPEN_EXISTING, open_a_folder, 0
+        )
+    except OSError:
+        return False
+    _winapi.CloseHandle(handle)
+    return True
+
+
+def can_symlink() -> bool:
+    """Whether this user has the privilege, from Developer Mode or as an administrator."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        target, link = Path(folder, "target"), Path(folder, "link")
+        target.touch()
+        try:
+            link.symlink_to(target)
+        except OSError:
+            return False
+        return link.is_symlink()  # Wine reports success and makes nothing.
+
+
+def long_paths_enabled() -> bool:
+    return machine_setting(r"SYSTEM\CurrentControlSet\Control\FileSystem", "LongPathsEnabled") == 1
+
+
+def machine_setting(key: str, name: str) -> object:
+    """A value under HKEY_LOCAL_MACHINE, or None."""
+    value = None
+    if sys.platform == "win32":
+        import winreg
+
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
+            value = winreg.QueryValueEx(opened, name)[0]
+    return value

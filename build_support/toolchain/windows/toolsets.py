@@ -1,0 +1,100 @@
+"""Which MSVC toolsets can build a cell, and what to install if none can."""
+
+from pathlib import Path
+
+from packaging.version import Version
+
+from build_support.base.errors import Error
+from build_support.config.settings import Settings
+from build_support.plan.needs import Needs
+from build_support.releases import cuda
+from build_support.toolchain.windows import visual_studio
+from build_support.toolchain.windows.visual_studio import Studio, Toolset
+
+_OLDEST = "14.25"  # Visual Studio 2019 16.5, the first with /Zc:preprocessor, which JAX sets.
+
+# By Visual Studio: its default toolset, then the older ones that it offers for the long term.
+_OFFERS = {
+    "2022": {
+        "14.44": "Component.VC.Tools.x86.x64",
+        "14.38": "Component.VC.14.38.17.8.x86.x64",
+        "14.29": "ComponentGroup.VC.Tools.142.x86.x64",
+    },
+    "2026": {
+        "14.50": "Component.VC.Tools.x86.x64",
+        "14.44": "Component.VC.14.44.17.14.x86.x64",
+        "14.29": "ComponentGroup.VC.Tools.142.x86.x64",
+    },
+    "2019": {"14.29": "Component.VC.Tools.x86.x64"},
+}
+
+
+def fitting(needs: Needs, settings: Settings, cl: Path | None) -> list[Toolset]:
+    """The one that the terminal has loaded, then the newest first. Raises if there is none."""
+    if cl:
+        installed = [visual_studio.toolset_of(cl)]
+        studios = [installed[0].studio]
+    else:
+        studios = visual_studio.studios()
+        installed = [toolset for studio in studios for toolset in studio.toolsets()]
+    installed.sort(key=lambda t: (visual_studio.is_loaded(t), Version(t.version)), reverse=True)
+    objections = {toolset: _objection(toolset, needs, settings) for toolset in installed}
+    if usable := [toolset for toolset in installed if not objections[toolset]]:
+        return usable
+    cause = "No MSVC toolset fits this build." if installed else "MSVC is not installed."
+    lines = [f"MSVC {t.version} of {t.studio}: {reason}" for t, reason in objections.items()]
+    fix = (
+        "Name another cl.exe, or leave compiler-path out." if cl else _fix(studios, needs, settings)
+    )
+    raise Error("\n  ".join([cause, *lines]), fix)
+
+
+def _objection(toolset: Toolset, needs: Needs, settings: Settings) -> str | None:
+    if settings.vs_version and toolset.studio.year != settings.vs_version:
+        return f"vs-version asks for {settings.vs_version}"
+    if settings.msvc_version and not cuda.is_within(toolset.version, settings.msvc_version):
+        return f"msvc-version asks for {settings.msvc_version}"
+    if "," in str(toolset.folder):
+        return "Bazel cannot read a path with a comma from vcvars"
+    if refusal := _refusal(toolset.version, needs):
+        return refusal
+    if needs.cuda and Version(needs.cuda) < (oldest := toolset.oldest("CUDA")):
+        return f"its C++ library needs CUDA {oldest} or newer"
+    return None
+
+
+def _refusal(version: str, needs: Needs) -> str | None:
+    if Version(version) < Version(_OLDEST):
+        return f"JAX needs {_OLDEST} or newer"
+    limits = cuda.toolkit(needs.cuda) if needs.cuda else None
+    if limits and not Version(limits.msvc_min) <= Version(version) < Version(limits.msvc_below):
+        return f"CUDA {needs.cuda} needs one from {limits.msvc_min} and below {limits.msvc_below}"
+    return None
+
+
+def _fix(studios: list[Studio], needs: Needs, settings: Settings) -> str:
+    """Add to a Visual Studio that is there, rather than install another."""
+    targets = [(studio, studio.year) for studio in studios] + [(None, year) for year in _OFFERS]
+    for studio, year in targets:
+        if year not in _OFFERS or settings.vs_version not in (None, year):
+            continue
+        for version, component in _offers(year, settings.msvc_version).items():
+            if _refusal(version, needs):
+                continue
+            name = f"Microsoft.VisualStudio.{component}"
+            if studio:
+                command = visual_studio.modify_command(studio, f"--add {name}")
+                return f"To add MSVC {version}, run as an administrator: {command}"
+            return f"To install MSVC {version}, run: {visual_studio.install_command(year, name)}"
+    return "Change vs-version and msvc-version, or leave them out to have a toolset chosen."
+
+
+def _offers(year: str, wanted: str | None) -> dict[str, str]:
+    if not wanted or len(release := Version(wanted).release) < 2:
+        return _OFFERS[year]
+    version = f"{release[0]}.{release[1]}"
+    if version in _OFFERS[year]:
+        return {version: _OFFERS[year][version]}
+    if year == "2022" and Version("14.30") <= Version(version) < Version("14.44"):
+        return {version: f"Component.VC.{version}.17.{release[1] - 30}.x86.x64"}
+    return {}

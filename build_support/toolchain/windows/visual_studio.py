@@ -1,0 +1,157 @@
+"""Which Visual Studios and MSVC toolsets this machine has, and how to get more."""
+
+import json
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from build_support.base import process
+from build_support.base.errors import Error, UsageError
+from build_support.toolchain.windows import system
+
+_YEARS = {"15": "2017", "16": "2019", "17": "2022", "18": "2026"}
+_PROGRAMS = ("cl.exe", "link.exe", "lib.exe", "ml64.exe")  # Bazel wants all four.
+# Build Tools need `-products *`, previews `-prerelease`, and one awaiting a reboot `-all`.
+_QUERY = ["-all", "-prerelease", "-products", "*", "-format", "json", "-utf8"]
+
+
+@dataclass(frozen=True)
+class Studio:
+    root: Path
+    year: str | None = None  # Unknown for a folder that the installer has not registered.
+
+    @property
+    def vc(self) -> Path:
+        return self.root / "VC"
+
+    @property
+    def vcvarsall(self) -> Path:
+        return self.vc / "Auxiliary" / "Build" / "vcvarsall.bat"
+
+    def toolsets(self) -> list["Toolset"]:
+        """The complete ones for x64. The files decide, not the installer's list of components."""
+        names = (folder.name for folder in self.vc.glob("Tools/MSVC/*"))
+        found = (Toolset(self, name) for name in names if re.fullmatch(r"\d+(\.\d+)+", name))
+        return [
+            toolset
+            for toolset in found
+            if self.vcvarsall.is_file() and all((toolset.bin / p).is_file() for p in _PROGRAMS)
+        ]
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, ["Visual Studio", self.year, f"in {self.root}"]))
+
+
+@dataclass(frozen=True)
+class Toolset:
+    studio: Studio
+    version: str  # The folder's name, which vcvars and Bazel both take: "14.38.33130".
+
+    @property
+    def folder(self) -> Path:
+        return self.studio.vc / "Tools" / "MSVC" / self.version
+
+    @property
+    def bin(self) -> Path:
+        return self.folder / "bin" / "Hostx64" / "x64"
+
+    def oldest(self, compiler: str) -> Version:
+        """The oldest "Clang" or "CUDA" that its C++ library takes, by that library's own words."""
+        header = self.folder / "include" / "yvals_core.h"
+        text = header.read_text("latin-1") if header.is_file() else ""
+        match = re.search(rf"expected {compiler} (\d+\.\d+)", text)
+        return Version(match[1] if match else "0")
+
+
+def studios() -> list[Studio]:
+    """All that vswhere lists, and the one that this terminal points to."""
+    listed = _ask_vswhere()
+    vc = _variable("VCINSTALLDIR") or _variable("BAZEL_VC")
+    if vc and all(studio.vc != Path(vc) for studio in listed):
+        major = _variable("VISUALSTUDIOVERSION").partition(".")[0]
+        listed.append(Studio(Path(vc).parent, _YEARS.get(major)))
+    return listed
+
+
+def studio_at(root: Path) -> Studio:
+    return next((studio for studio in studios() if studio.root == root), Studio(root))
+
+
+def is_loaded(toolset: Toolset) -> bool:
+    """Whether this terminal has chosen it, as a developer prompt or with Bazel's variables."""
+    vc = _variable("VCINSTALLDIR") or _variable("BAZEL_VC")
+    version = _variable("VCTOOLSVERSION") or _variable("BAZEL_VC_FULL_VERSION")
+    return bool(vc) and Path(vc) == toolset.studio.vc and version in ("", toolset.version)
+
+
+def chosen_sdk() -> str:
+    """The version of the Windows SDK that this terminal has chosen, if any."""
+    version = _variable("BAZEL_WINSDK_FULL_VERSION") or _variable("WINDOWSSDKVERSION").rstrip("\\")
+    return version if re.fullmatch(r"[\d.]+", version) else ""
+
+
+def has_sdk() -> bool:
+    key = r"SOFTWARE\WOW6432Node\Microsoft\Microsoft SDKs\Windows\v10.0"
+    registered = system.machine_setting(key, "InstallationFolder")
+    usual = system.program_files(x86=True) / "Windows Kits" / "10"
+    kits = Path(str(_variable("WINDOWSSDKDIR") or registered or usual))
+    return any(kits.glob("Include/*/um/Windows.h"))
+
+
+def toolset_of(cl: Path) -> Toolset:
+    """The toolset that a cl.exe belongs to."""
+    for root in cl.parents[7:8]:
+        for toolset in studio_at(root).toolsets():
+            if toolset.bin / "cl.exe" == cl:
+                return toolset
+    raise UsageError(
+        f"compiler-path is {cl}, which is not the x64 cl.exe of a complete Visual Studio.",
+        r"Name ...\VC\Tools\MSVC\<version>\bin\Hostx64\x64\cl.exe, or use --msvc-version.",
+    )
+
+
+def modify_command(studio: Studio, options: str) -> str:
+    """One line for both cmd.exe and PowerShell, which would not run a path in quotes."""
+    setup = _installer() / "setup.exe"
+    return f'cmd /c call "{setup}" modify --installPath "{studio.root}" {options} --passive'
+
+
+def install_command(year: str, component: str) -> str:
+    package = "BuildTools" if year == "2026" else f"{year}.BuildTools"
+    options = f"--add Microsoft.VisualStudio.Workload.VCTools --add {component}"
+    return (
+        f"winget install --exact --id Microsoft.VisualStudio.{package} "
+        f'--override "{options} --includeRecommended --passive --wait"'
+    )
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip('"')
+
+
+def _installer() -> Path:
+    return system.program_files(x86=True) / "Microsoft Visual Studio" / "Installer"
+
+
+def _ask_vswhere() -> list[Studio]:
+    shipped = _installer() / "vswhere.exe"
+    vswhere = shipped if shipped.is_file() else shutil.which("vswhere")
+    if not vswhere:
+        return []
+    fix = "Repair the Visual Studio Installer, or name cl.exe with --compiler-path."
+    answer = process.check([vswhere, *_QUERY], failure=f"{vswhere} failed", fix=fix)
+    try:
+        return [
+            Studio(
+                Path(entry["installationPath"]),
+                _YEARS.get(entry.get("installationVersion", "").partition(".")[0]),
+            )
+            for entry in json.loads(answer.lstrip("\ufeff").strip() or "[]", strict=False)
+            if "installationPath" in entry
+        ]
+    except (ValueError, TypeError) as error:
+        raise Error(f"{vswhere} gave no list of Visual Studios: {answer[:200]!r}", fix) from error
