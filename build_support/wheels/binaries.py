@@ -1,0 +1,170 @@
+"""What a shared library is for and what it needs. Reads ELF, PE and Mach-O on any host."""
+
+import re
+import struct
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from build_support.wheels.read import Archive
+
+_LIBRARY = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib)$", re.IGNORECASE)
+_MACHINES: dict[int | str, str] = {
+    **dict.fromkeys(["EM_X86_64", 0x8664, 0x01000007], "x86_64"),
+    **dict.fromkeys(["EM_AARCH64", 0xAA64, 0x0100000C], "aarch64"),
+    **dict.fromkeys(["EM_386", 0x14C], "i686"),
+}
+
+
+@dataclass(frozen=True)
+class Binary:
+    format: str  # "elf", "pe" or "mach-o".
+    machines: tuple[str, ...]
+    needs: tuple[str, ...]  # The libraries without which it does not load.
+    symbol_versions: frozenset[str] = frozenset()  # Such as GLIBC_2.17.
+    macos: tuple[int, int] = (0, 0)  # The oldest that it runs on.
+    gpu_targets: frozenset[str] = frozenset()  # `sm_80` for machine code, `compute_80` for PTX.
+    exports: frozenset[str] = frozenset()  # Only those that were asked about.
+
+
+def is_library(name: str) -> bool:
+    return bool(_LIBRARY.search(name))
+
+
+def binaries_of(archive: Archive, symbol: str | None = None) -> dict[str, Binary]:
+    """Each library of a wheel. They are unpacked one at a time, to disk: some are 350 MB."""
+    found = {}
+    with tempfile.TemporaryDirectory(prefix="jax-wheels-") as folder:
+        copy = Path(folder, "library")
+        for member in filter(is_library, archive.files):
+            with copy.open("wb") as file:
+                file.writelines(archive.chunks(member))
+            try:
+                found[member] = read_binary(copy, symbol)
+            except ValueError as error:
+                raise archive.error("bad-binary", f"{member} {error}") from error
+    return found
+
+
+def read_binary(path: Path, symbol: str | None = None) -> Binary:
+    """Raises `ValueError` on anything but a whole library."""
+    with path.open("rb") as file:
+        magic = file.read(4)
+        try:
+            if magic == b"\x7fELF":
+                return _elf(file, symbol)
+            if magic.startswith(b"MZ"):
+                return _pe(path, file, symbol)
+            if magic in (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"):
+                return _mach_o(file)
+        except Exception as error:  # On damaged input the parsers raise errors of every kind.
+            raise ValueError(f"is a damaged library ({error})") from error
+    raise ValueError(f"is not a library: it starts with {magic!r}")
+
+
+def _machine(code: int | str) -> str:
+    return _MACHINES.get(code, str(code))
+
+
+def _unpack(file: BinaryIO, offset: int, layout: str) -> tuple[int, ...]:
+    file.seek(offset)
+    return struct.unpack(layout, file.read(struct.calcsize(layout)))
+
+
+def _elf(file: BinaryIO, symbol: str | None) -> Binary:
+    from elftools.elf.dynamic import DynamicSection
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.gnuversions import GNUVerNeedSection
+    from elftools.elf.sections import SymbolTableSection
+
+    elf = ELFFile(file)
+    needs: list[str] = []
+    versions: set[str] = set()
+    targets: set[str] = set()
+    exports: set[str] = set()
+    for section in elf.iter_sections():
+        if isinstance(section, DynamicSection):
+            needs += [vars(tag)["needed"] for tag in section.iter_tags("DT_NEEDED")]
+        elif isinstance(section, GNUVerNeedSection):
+            versions |= {entry.name for _, entries in section.iter_versions() for entry in entries}
+        elif section.name == ".nv_fatbin":
+            targets |= set(_gpu_targets(file, section["sh_offset"], section["sh_size"]))
+        elif symbol and isinstance(section, SymbolTableSection) and section.name == ".dynsym":
+            found = section.get_symbol_by_name(symbol) or []
+            exports |= {entry.name for entry in found if entry["st_shndx"] != "SHN_UNDEF"}
+    return Binary(
+        "elf",
+        (_machine(elf["e_machine"]),),
+        tuple(needs),
+        symbol_versions=frozenset(versions),
+        gpu_targets=frozenset(targets),
+        exports=frozenset(exports),
+    )
+
+
+def _pe(path: Path, file: BinaryIO, symbol: str | None) -> Binary:
+    import pefile
+
+    with closing(pefile.PE(str(path), fast_load=True)) as pe:
+        size = path.stat().st_size
+        targets: set[str] = set()
+        for section in pe.sections:
+            start, length = section.PointerToRawData, section.SizeOfRawData
+            if start + length > size:
+                raise ValueError("it breaks off")
+            if section.Name == b".nv_fatb":
+                targets |= set(_gpu_targets(file, start, length))
+        tables = ["IMPORT", "EXPORT"] if symbol else ["IMPORT"]
+        numbers = [pefile.DIRECTORY_ENTRY[f"IMAGE_DIRECTORY_ENTRY_{table}"] for table in tables]
+        pe.parse_data_directories(numbers, import_dllnames_only=True)
+        exported = getattr(getattr(pe, "DIRECTORY_ENTRY_EXPORT", None), "symbols", [])
+        return Binary(
+            "pe",
+            (_machine(pe.FILE_HEADER.Machine),),
+            tuple(entry.dll.decode() for entry in getattr(pe, "DIRECTORY_ENTRY_IMPORT", [])),
+            gpu_targets=frozenset(targets),
+            exports=frozenset({(entry.name or b"").decode() for entry in exported} & {symbol}),
+        )
+
+
+def _mach_o(file: BinaryIO) -> Binary:
+    load_dylib, reexport_dylib, version_min, build_version = 0xC, 0x8000001F, 0x24, 0x32
+    magic, count = _unpack(file, 0, ">II")
+    slices = [0]
+    if magic == 0xCAFEBABE:  # A universal binary.
+        slices = [_unpack(file, 8 + 20 * number, ">8xI")[0] for number in range(min(count, 16))]
+    machines, needs, floors = [], [], []
+    for start in slices:
+        cpu, commands = _unpack(file, start, "<4xI8xI")
+        machines.append(_machine(cpu))
+        offset = start + 32
+        for _ in range(min(commands, 0xFFFF)):
+            command, size, first, second = _unpack(file, offset, "<IIII")
+            if command in (load_dylib, reexport_dylib):
+                file.seek(offset + first)
+                needs.append(file.read(1024).partition(b"\0")[0].decode())
+            elif command in (version_min, build_version):
+                floors.append(first if command == version_min else second)
+            offset += size
+    floor = min(floors, default=0)
+    return Binary("mach-o", tuple(machines), tuple(needs), macos=(floor >> 16, floor >> 8 & 0xFF))
+
+
+def _gpu_targets(file: BinaryIO, offset: int, length: int) -> Iterator[str]:
+    """Walk NVIDIA's fat binaries: each is a header, then one image for each target."""
+    magic, ptx = 0xBA55ED50, 1
+    end = offset + length
+    while offset + 16 <= end:
+        found, header, size = _unpack(file, offset, "<I2xHQ")
+        if found != magic or not header:
+            offset += 8  # Padding, from the linker.
+            continue
+        image, offset = offset + header, offset + header + size
+        while image + 32 <= min(offset, end):
+            kind, header, size, capability = _unpack(file, image, "<H2xIQ12xI")
+            yield f"{'compute' if kind == ptx else 'sm'}_{capability}"
+            image += max(header, 32) + size
+        offset += -offset % 8
