@@ -26,10 +26,9 @@ def is_confused(bazel: Version, toolset: Toolset) -> bool:
 def plain_vc(toolset: Toolset, output_root: Path) -> Path:
     """A VC folder for BAZEL_VC, made once for each state of the toolset."""
     # An update of Visual Studio replaces the programs and keeps the folder's name.
-    state = sorted((file.name, file.stat().st_mtime_ns) for file in toolset.bin.iterdir())
-    root = (
-        output_root / f"vc-{hashlib.sha256(ascii((toolset.bin, state)).encode()).hexdigest()[:8]}"
-    )
+    cl = (toolset.bin / "cl.exe").stat()
+    state = ascii([toolset.bin, cl.st_size, cl.st_mtime_ns, sorted(toolset.bin.iterdir())])
+    root = output_root / f"vc-{hashlib.sha256(state.encode()).hexdigest()[:8]}"
     with files.locked(root):
         if not root.exists():
             with files.staged(root) as draft:
