@@ -1,0 +1,161 @@
+"""Bazel, at exactly the version that the source asks for."""
+
+import functools
+import os
+import re
+import shlex
+import shutil
+import time
+import tomllib
+from pathlib import Path
+
+from build_support.base import console, download, environment, files, process
+from build_support.base.errors import Error, UsageError
+from build_support.base.platforms import WINDOWS, Platform
+from build_support.config.settings import Settings
+from build_support.plan.needs import Needs
+from build_support.toolchain import conda, probe, store
+from build_support.toolchain.tool import Tool
+
+_FILE_ENDINGS: dict[Platform, str] = {
+    "linux-x86_64": "linux-x86_64",
+    "linux-aarch64": "linux-arm64",
+    "windows-amd64": "windows-x86_64.exe",
+    "macos-arm64": "darwin-arm64",
+}
+_BAZELISK = "Bazelisk"  # Stands for a version: it runs whichever it is told to.
+_INSTEAD = "Or name a Bazel with `bazel-path`."
+
+# conda-forge's own launcher splits arguments at spaces and takes any Java. Its helper programs
+# find their libraries only from the install base that it ships.
+_LAUNCHER = """\
+#!/bin/sh
+export JAVA_HOME={java}
+[ "$1" = --version ] && exec {real} --version
+exec {real} --install_base={base} "$@"
+"""
+
+
+def find(needs: Needs, settings: Settings) -> Tool:
+    if settings.bazel_path:
+        return _named(settings.bazel_path, needs, settings)
+    on_path = [
+        path
+        for path in probe.on_path(f"bazel|bazelisk|bazel-{re.escape(needs.bazel)}")
+        if not (path.parent.parent / "share" / "bazel" / "install").is_dir()  # See _LAUNCHER.
+    ]
+    for path in on_path:
+        if _version(path) == needs.bazel:
+            return Tool(version=needs.bazel, path=path, origin="found on PATH")
+    ours = [_official(needs, settings)]
+    if needs.platform != WINDOWS:  # conda-forge has no Bazel for Windows.
+        ours.insert(needs.provider == "official", _from_conda_forge(needs, settings))
+    if installed := next((tool for tool in ours if not tool.install), None):
+        return installed
+    if needs.provider == "official":  # Which is where Bazelisk gets it from.
+        for path in on_path:
+            if _version(path) == _BAZELISK:
+                return _through_bazelisk(path, "Bazelisk, found on PATH", needs, settings)
+    if not re.fullmatch(r"\d+\.\d+\.\d+[\w.-]*", needs.bazel):
+        raise UsageError(
+            f"The source asks for Bazel `{needs.bazel}`, which is not one release.",
+            "Name Bazelisk with `bazel-path`, or write a version into .bazelversion.",
+        )
+    return ours[0]
+
+
+def _named(name: str, needs: Needs, settings: Settings) -> Tool:
+    fix = f"Name another, or leave out `bazel-path` and BAZEL_PATH to get Bazel {needs.bazel}."
+    found = shutil.which(Path(name).expanduser() if Path(name).name != name else name)
+    if not found:
+        raise UsageError(f"`bazel-path` is {name}, which is no program here or on PATH.", fix)
+    path = Path(found).absolute()
+    version = _version(path)
+    if version == _BAZELISK:
+        return _through_bazelisk(path, "Bazelisk, named by bazel-path", needs, settings)
+    if version != needs.bazel:
+        what = f"is Bazel {version}" if version else "does not answer `--version` as Bazel does"
+        raise UsageError(f"{path} {what}, and the source asks for {needs.bazel}.", fix)
+    return Tool(version=version, path=path, origin="named by bazel-path")
+
+
+@functools.cache
+def _version(path: Path) -> str | None:
+    if "bazelisk" in f"{path.name} {path.resolve().name}".lower():
+        return _BAZELISK
+    # Bazelisk under another name would download a Bazel to answer. Given a home that cannot be
+    # made, it stops at once, and says so.
+    nowhere = path / "no-bazelisk-home"
+    env = environment.merged(environment.inherited(), {"BAZELISK_HOME": str(nowhere)})
+    try:
+        output = process.capture([path, "--version"], env=env, timeout=60)
+    except Error:
+        return None
+    if nowhere.name in output.stderr:
+        return _BAZELISK
+    match = re.search(r"(?m)^bazel (\d\S*?)-?(\s|$)", output.stdout)
+    return match[1] if match else None
+
+
+def _through_bazelisk(path: Path, origin: str, needs: Needs, settings: Settings) -> Tool:
+    env = {"USE_BAZEL_VERSION": needs.bazel}
+    if settings.bazel_mirror != Settings().bazel_mirror:
+        env["BAZELISK_BASE_URL"] = settings.bazel_mirror.rstrip("/")
+    return Tool(version=needs.bazel, path=path, origin=origin, env=env)
+
+
+def _official(needs: Needs, settings: Settings) -> Tool:
+    folder = store.folder(f"bazel-{needs.bazel}")
+    path = folder / ("bazel.exe" if needs.platform == WINDOWS else "bazel")
+    name = f"bazel-{needs.bazel}-{_FILE_ENDINGS[needs.platform]}"
+    other = "" if needs.platform == WINDOWS else ", or try `--provider conda-forge`"
+    fix = f"Set `bazel-mirror`{other}. {_INSTEAD}"
+
+    def fill(draft: Path) -> None:
+        url = download.join(settings.bazel_mirror, needs.bazel, name)
+        sha256 = _pinned().get(name) or _published(name, needs, settings, fix)
+        with store.downloads(folder) as downloads:
+            download.fetch(url, downloads / name, sha256, fix=fix)
+            shutil.move(downloads / name, draft / path.name)
+        (draft / path.name).chmod(0o755)
+
+    tool = Tool(version=needs.bazel, path=path, origin="from Bazel's releases")
+    return store.offer(folder, tool, lambda: store.install(folder, fill))
+
+
+def _pinned() -> dict[str, str]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+
+
+def _published(name: str, needs: Needs, settings: Settings, fix: str) -> str:
+    url = download.join(settings.bazel_mirror, needs.bazel, f"{name}.sha256")
+    if match := re.match(rb"\W*([0-9a-fA-F]{64})\b", download.read(url, fix=fix)):
+        return match[1].decode()
+    raise Error(f"{url} holds no SHA-256.", fix)
+
+
+def _from_conda_forge(needs: Needs, settings: Settings) -> Tool:
+    prefix = store.folder(f"bazel-{needs.bazel}-conda")
+
+    def add_launcher(draft: Path) -> None:
+        base = next(draft.glob("share/bazel/install/*/A-server.jar")).parent
+        # Bazel calls its files corrupt unless they are dated nine years ahead or more.
+        far_ahead = time.time() + 30 * 365 * 86400
+        for path in base.rglob("*"):
+            os.utime(path, (far_ahead, far_ahead))
+        places = {"java": "lib/jvm", "real": "bin/bazel-real", "base": base.relative_to(draft)}
+        quoted = {name: shlex.quote(str(prefix / place)) for name, place in places.items()}
+        files.write_atomically(draft / "bazel", os.fsencode(_LAUNCHER.format(**quoted)))
+        (draft / "bazel").chmod(0o755)
+
+    def install() -> Tool | None:
+        specs, channel = [f"bazel =={needs.bazel}"], settings.conda_mirror
+        try:
+            conda.install(prefix, specs, channel, instead=_INSTEAD, finish=add_launcher)
+        except conda.NotOfferedError:
+            console.warn(f"{channel} has no Bazel {needs.bazel} here; taking the official one")
+            return _official(needs, settings).ready()
+        return None
+
+    tool = Tool(version=needs.bazel, path=prefix / "bazel", origin="from conda-forge")
+    return store.offer(prefix, tool, install)

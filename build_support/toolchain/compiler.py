@@ -1,0 +1,163 @@
+"""The host compiler on Linux and macOS: one that compiles C++ and that the cell's nvcc accepts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from build_support.base.errors import Error, UsageError
+from build_support.base.platforms import is_linux
+from build_support.config.settings import Settings
+from build_support.plan.needs import Needs
+from build_support.releases.cuda import toolkit
+from build_support.toolchain import conda_compiler, probe
+from build_support.toolchain.tool import Tool
+
+_WRAPPERS = ("ccache", "sccache", "distcc", "icecc")
+# Folders that a distribution keeps off PATH.
+_SIDE_BY_SIDE = ("usr/lib/llvm-*/bin", "opt/rh/*toolset-*/root/usr/bin")
+_VERSION_MACROS = {  # clang goes first, since it also defines gcc's.
+    "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
+    "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
+}
+
+
+@dataclass(frozen=True)
+class _Compiler:
+    path: Path
+    kind: str
+    number: str
+
+    @property
+    def version(self) -> str:
+        return f"{self.kind} {self.number}"
+
+
+def find(needs: Needs, settings: Settings) -> Tool:
+    if settings.compiler_path:
+        return _named(settings.compiler_path, needs)
+    for found in _installed(needs):
+        if not _flaw(found, needs):
+            return _tool(found, "found on this machine")
+    if not is_linux(needs.platform):
+        raise Error(
+            f"No {needs.compiler} that compiles C++17 was found.",
+            "Run `xcode-select --install`, or name one with `compiler-path`.",
+        )
+    for found in _ours(needs):
+        if not _flaw(found, needs):
+            return _from_conda_forge(found, needs)
+    package = conda_compiler.choose(needs, _newest_accepted(needs))
+
+    def install() -> Tool:
+        conda_compiler.install(package, settings)
+        if found := _inspect(package.driver):
+            return _from_conda_forge(found, needs)
+        raise Error(f"{package.driver} does not run.", "Name another with `compiler-path`.")
+
+    version = f"{package.kind} {package.major}"
+    return Tool(version=version, path=package.driver, origin="from conda-forge", install=install)
+
+
+def installed_versions(needs: Needs, settings: Settings) -> set[str]:
+    """The version of each compiler of that kind that some cell could use here."""
+    if settings.compiler_path:
+        named = _inspect(_unwrapped(settings.compiler_path, needs))
+        return {named.version} if named else set()
+    return {found.version for found in (*_installed(needs), *_ours(needs))}
+
+
+def _named(path: Path, needs: Needs) -> Tool:
+    found = _inspect(_unwrapped(path, needs))
+    flaw = _flaw(found, needs) if found else "is no gcc or clang that compiles C++17"
+    if flaw or not found:
+        raise UsageError(
+            f"{path}, from `compiler-path`, {flaw if path.exists() else 'does not exist'}.",
+            "Name another, or leave `compiler-path` out to have one chosen.",
+        )
+    return _tool(found, "named by compiler-path")
+
+
+def _is_wrapper(path: Path) -> bool:
+    return path.resolve().name in _WRAPPERS
+
+
+def _unwrapped(path: Path, needs: Needs) -> Path:
+    """The compiler that a link to ccache would run. ccache cannot write in Bazel's sandbox."""
+    if not _is_wrapper(path):
+        return path
+    name = str(needs.compiler) if path.name in _WRAPPERS else path.name
+    return next((real for real in probe.on_path(re.escape(name)) if not _is_wrapper(real)), path)
+
+
+def _installed(needs: Needs) -> Iterator[_Compiler]:
+    """The default one first, then the others, newest first."""
+    kind = str(needs.compiler)
+    paths = [
+        *probe.on_path(rf"{kind}(-?\d+(\.\d+)*)?"),
+        *(path for folder in _SIDE_BY_SIDE for path in Path("/").glob(f"{folder}/{kind}")),
+    ]
+    paths = [path for path in paths if not _is_wrapper(path)]
+    default = [path for path in paths if path.name == kind][:1]
+    yield from (found for found in map(_inspect, default) if found and found.kind == kind)
+    others = map(_inspect, list(probe.distinct([*default, *paths]))[len(default) :])
+    of_kind = [found for found in others if found and found.kind == kind]
+    yield from sorted(of_kind, key=lambda found: probe.numbers(found.number), reverse=True)
+
+
+def _ours(needs: Needs) -> Iterator[_Compiler]:
+    return filter(None, map(_inspect, conda_compiler.installed_drivers(needs)))
+
+
+def _inspect(path: Path) -> _Compiler | None:
+    """Macros tell the truth where names do not: on macOS `gcc` is clang."""
+    arguments = ("-x", "c++", "-std=c++17", "-dM", "-E", "-")
+    answer = probe.ask(path, *arguments, stdin=b"#include <optional>\n")
+    macros = dict(re.findall(r"(?m)^#define (\w+) (\d+)$", answer or ""))
+    for kind, names in _VERSION_MACROS.items():
+        if all(name in macros for name in names):
+            return _Compiler(path, kind, ".".join(macros[name] for name in names))
+    return None
+
+
+def _newest_accepted(needs: Needs) -> int | None:
+    limits = toolkit(needs.cuda) if needs.cuda else None
+    if not limits:
+        return None
+    return limits.gcc_max if needs.compiler == "gcc" else limits.clang_max
+
+
+def _flaw(found: _Compiler, needs: Needs) -> str | None:
+    if found.kind != needs.compiler:
+        return f"is {found.kind}, and this build uses {needs.compiler} (see `compiler`)"
+    newest = _newest_accepted(needs)
+    if newest and probe.numbers(found.number)[0] > newest:
+        return f"is {found.version}, and CUDA {needs.cuda} accepts {found.kind} up to {newest}"
+    if found.kind == "clang" and not _cxx(found):
+        return "has no clang++ beside it"
+    return None
+
+
+def _cxx(found: _Compiler) -> Path | None:
+    cxx = "g++" if found.kind == "gcc" else "clang++"
+    for path in (found.path, found.path.resolve()):
+        sibling = path.with_name(cxx.join(path.name.rsplit(found.kind, 1)))
+        if sibling != path and sibling.exists():
+            return sibling
+    plain = found.path.resolve().with_name(cxx)  # LLVM's archives have clang-18 and clang++.
+    return plain if plain.exists() and plain.samefile(found.path) else None
+
+
+def _tool(found: _Compiler, origin: str) -> Tool:
+    # Bazel's C++ rules read CC. XLA's CUDA rules read the last, and hand it to nvcc.
+    for_xla = "GCC_HOST_COMPILER_PATH" if found.kind == "gcc" else "CLANG_CUDA_COMPILER_PATH"
+    paths = {"CC": found.path, "CXX": _cxx(found), for_xla: found.path}
+    env = {name: str(path) for name, path in paths.items() if path}
+    return Tool(version=found.version, path=found.path, origin=origin, env=env)
+
+
+def _from_conda_forge(found: _Compiler, needs: Needs) -> Tool:
+    tool = _tool(found, "from conda-forge")
+    binutils = conda_compiler.binutils(found.path, needs)
+    env = {**tool.env, "GCC_HOST_COMPILER_PREFIX": str(binutils)}
+    return replace(tool, env=env, bin_dirs=(binutils,))

@@ -1,0 +1,195 @@
+"""The CUDA toolkit, complete and laid out as JAX's Bazel rules expect."""
+
+import functools
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import msgspec
+
+from build_support.base import files
+from build_support.base.errors import Error, UsageError
+from build_support.base.platforms import WINDOWS
+from build_support.config.settings import Settings
+from build_support.plan.needs import Needs
+from build_support.releases.cuda import Manifest, is_within, toolkit
+from build_support.toolchain import conda, probe, redist, store
+from build_support.toolchain.tool import Tool
+
+# Where XLA looks, below a toolkit's root or cuDNN's.
+INCLUDE_FOLDERS = ("include", "include/*-linux-gnu", "extras/CUPTI/include")
+LIBRARY_FOLDERS = ("lib64", "lib", "lib/*-linux-gnu", "lib/x64", "extras/CUPTI/lib64")
+_DLL_FOLDERS = ("bin", "bin/x64", "extras/CUPTI/lib64", "lib")
+_USUAL = ("usr/local/cuda*", "opt/cuda*")
+_INSTEAD = "Or install it yourself, and name it with `cuda-path`."
+
+
+class _Part(msgspec.Struct, frozen=True):
+    name: str
+    jax: bool = False
+    redist: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
+    linux: tuple[str, ...] = ()
+    windows: tuple[str, ...] = ()
+
+
+def find(needs: Needs, settings: Settings) -> Tool:
+    if settings.cuda_path:
+        return _named([settings.cuda_path], "cuda-path", needs)
+    if prefix := settings.cuda_prefix:
+        likely = [prefix / f"v{needs.cuda}", prefix / f"cuda-{needs.cuda}"]
+        inside = list(probe.distinct([*likely, *sorted(prefix.glob("*/"))]))
+        return _named(inside or likely, "cuda-prefix", needs)
+    for root, origin in _candidates(needs):
+        if not _flaw(root, needs):
+            return _tool(root, origin, needs)
+    from_conda = uses_conda_forge(needs)
+    root, origin = _ours(needs, from_conda, complete=bool(needs.cudnn))
+
+    def install() -> Tool:
+        (_install_from_conda_forge if from_conda else _install_from_nvidia)(root, needs, settings)
+        if flaw := _flaw(root, needs):
+            raise Error(f"{root} {flaw}.", "Delete that folder, and run again.")
+        return _tool(root, origin, needs)
+
+    return Tool(version=str(needs.cuda), path=root, origin=origin, install=install)
+
+
+def uses_conda_forge(needs: Needs) -> bool:
+    """On Windows its packages are not laid out as nvcc and XLA expect."""
+    return needs.provider == "conda-forge" and needs.platform != WINDOWS
+
+
+def dll_folders(root: Path, needs: Needs) -> tuple[Path, ...]:
+    """Windows finds libraries through PATH."""
+    folders = (root / name for name in _DLL_FOLDERS if needs.platform == WINDOWS)
+    return tuple(folder for folder in folders if any(folder.glob("*.dll")))
+
+
+def _named(roots: list[Path], setting: str, needs: Needs) -> Tool:
+    for root in roots:
+        if not _flaw(root, needs):
+            return _tool(root, f"named by {setting}", needs)
+    raise UsageError(
+        f"{roots[0]}, from `{setting}`, {_flaw(roots[0], needs)}.",
+        f"Name another, or leave `{setting}` out to have CUDA {needs.cuda} found or installed.",
+    )
+
+
+def _candidates(needs: Needs) -> Iterator[tuple[Path, str]]:
+    versioned = "CUDA_PATH_V" + str(needs.cuda).replace(".", "_")
+    for variable in (versioned, "CUDA_PATH", "CUDA_HOME"):
+        yield from (
+            (root.absolute(), f"from {variable}") for root in probe.from_variables(variable)
+        )
+    usual = [
+        root
+        for programs in probe.from_variables("PROGRAMFILES")
+        for root in programs.glob("NVIDIA GPU Computing Toolkit/CUDA/*")
+    ]
+    if os.name != "nt":
+        usual += [root for pattern in _USUAL for root in Path("/").glob(pattern)]
+    yield from (
+        (root, "found on this machine") for root in probe.distinct(probe.newest_first(usual))
+    )
+    yield from ((nvcc.resolve().parent.parent, "found on PATH") for nvcc in probe.on_path("nvcc"))
+    preferred = uses_conda_forge(needs)
+    for from_conda, complete in product((preferred, not preferred), (False, True)):
+        yield _ours(needs, from_conda, complete)
+
+
+def _ours(needs: Needs, from_conda: bool, complete: bool) -> tuple[Path, str]:
+    name = f"{'cuda' if complete else 'nvcc'}-{needs.cuda}{'-conda' if from_conda else ''}"
+    return store.folder(name), "from conda-forge" if from_conda else "from NVIDIA's archives"
+
+
+def _nvcc(root: Path, needs: Needs) -> Path:
+    return root / "bin" / ("nvcc.exe" if needs.platform == WINDOWS else "nvcc")
+
+
+def _version(root: Path, needs: Needs) -> str | None:
+    match = re.search(r", V(\d+\.\d+\.\d+)", probe.ask(_nvcc(root, needs), "--version") or "")
+    return match[1] if match else None
+
+
+def _flaw(root: Path, needs: Needs) -> str | None:
+    if not os.path.isfile(_nvcc(root, needs)):  # noqa: PTH113 - Path's raises where access is denied.
+        return "has no bin/nvcc" if os.path.lexists(root) else "does not exist"
+    version = _version(root, needs)
+    if not version:
+        return "has an nvcc that does not run"
+    if not is_within(version, str(needs.cuda)):
+        return f"is CUDA {version}, and this cell needs {needs.cuda}"
+    return _lack(root, needs)
+
+
+def _lack(root: Path, needs: Needs) -> str | None:
+    includes, libraries = list(INCLUDE_FOLDERS), list(LIBRARY_FOLDERS)
+    if not needs.cudnn:  # nvcc alone also copes with conda's layout.
+        includes.append("targets/*/include")
+        libraries.append("targets/*/lib")
+
+    def exists(pattern: str) -> bool:
+        places = {pattern.format(include=i, lib=lib) for i, lib in product(includes, libraries)}
+        return any(path.exists() for place in places for path in root.glob(place))
+
+    lacking = [
+        f"{part.name} ({absent[0].format(include='include', lib='lib')})"
+        for part in _parts(complete=bool(needs.cudnn))
+        for patterns in [part.windows if needs.platform == WINDOWS else part.linux]
+        if (absent := [pattern for pattern in patterns if not exists(pattern)])
+    ]
+    return f"lacks {', '.join(lacking)}" if lacking else None
+
+
+@functools.cache
+def _parts(complete: bool) -> list[_Part]:
+    data = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return [part for part in msgspec.convert(data["part"], list[_Part]) if complete or not part.jax]
+
+
+def _tool(root: Path, origin: str, needs: Needs) -> Tool:
+    version = str(_version(root, needs))
+    return Tool(version=version, path=root, origin=origin, bin_dirs=dll_folders(root, needs))
+
+
+def _require_complete(draft: Path, needs: Needs, fix: str) -> None:
+    if lack := _lack(draft, needs):
+        raise Error(f"The CUDA {needs.cuda} that was downloaded {lack}.", fix)
+
+
+def _install_from_nvidia(root: Path, needs: Needs, settings: Settings) -> None:
+    known = toolkit(str(needs.cuda))
+    fix = f"Set `cuda-mirror`. {_INSTEAD}"
+
+    def fill(draft: Path) -> None:
+        redist.merge(
+            draft,
+            root,
+            [name for part in _parts(complete=bool(needs.cudnn)) for name in part.redist],
+            manifest=known.manifest if known else Manifest(f"{needs.cuda}.0"),
+            mirror=settings.cuda_mirror,
+            needs=needs,
+            fix=fix,
+        )
+        _require_complete(draft, needs, fix)
+
+    store.install(root, fill)
+
+
+def _install_from_conda_forge(root: Path, needs: Needs, settings: Settings) -> None:
+    fix = f"Try `--provider official`. {_INSTEAD}"
+
+    def lay_out(draft: Path) -> None:
+        for target in draft.glob("targets/*-linux"):
+            for link, folder in (("include", "include"), ("lib64", "lib")):
+                files.remove(draft / link)
+                (draft / link).symlink_to(target.relative_to(draft) / folder)
+        _require_complete(draft, needs, fix)
+
+    names = [name for part in _parts(complete=bool(needs.cudnn)) for name in part.conda]
+    specs = [f"cuda-version {needs.cuda}.*", *names]
+    conda.install(root, specs, settings.conda_mirror, instead=fix, finish=lay_out)

@@ -1,0 +1,120 @@
+"""cuDNN's headers and libraries."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from build_support.base.errors import Error, UsageError
+from build_support.base.platforms import WINDOWS
+from build_support.config.settings import Settings
+from build_support.plan.needs import Needs
+from build_support.releases.cuda import cudnn_manifest, is_within
+from build_support.toolchain import conda, cuda, probe, redist, store
+from build_support.toolchain.tool import Tool
+
+_INSTEAD = "Or install it yourself, and name it with `cudnn-path`."
+
+
+def find(needs: Needs, settings: Settings) -> Tool:
+    if named := settings.cudnn_path:
+        if flaw := _flaw(named, needs):
+            raise UsageError(
+                f"{named}, from `cudnn-path`, {flaw}.",
+                "Name another, say which version you want with `cudnn`, or leave `cudnn-path` "
+                f"out to have cuDNN {needs.cudnn} found or installed.",
+            )
+        return _tool(named, "named by cudnn-path", needs)
+    for root, origin in _candidates(needs, settings):
+        if not _flaw(root, needs):
+            return _tool(root, origin, needs)
+    from_conda = cuda.uses_conda_forge(needs)
+    root = store.folder(f"cudnn-{needs.cudnn}-cuda{_major(needs)}{'-conda' if from_conda else ''}")
+
+    def install() -> Tool:
+        (_install_from_conda_forge if from_conda else _install_from_nvidia)(root, needs, settings)
+        if flaw := _flaw(root, needs):
+            raise Error(f"{root} {flaw}.", "Delete that folder, and run again.")
+        return _tool(root, _origin(root), needs)
+
+    return Tool(version=str(needs.cudnn), path=root, origin=_origin(root), install=install)
+
+
+def _major(needs: Needs) -> str:
+    return str(needs.cuda).partition(".")[0]
+
+
+def _origin(ours: Path) -> str:
+    return "from conda-forge" if ours.name.endswith("-conda") else "from NVIDIA's archives"
+
+
+def _candidates(needs: Needs, settings: Settings) -> Iterator[tuple[Path, str]]:
+    for variable in ("CUDNN_PATH", "CUDNN_HOME"):
+        yield from (
+            (root.absolute(), f"from {variable}") for root in probe.from_variables(variable)
+        )
+    with suppress(Error):  # The toolkit's own finder reports that.
+        yield cuda.find(needs, settings).path, "found in the CUDA toolkit"
+    usual = [] if os.name == "nt" else [Path("/usr/local/cudnn"), Path("/usr")]
+    for programs in probe.from_variables("PROGRAMFILES"):
+        usual += probe.newest_first(programs.glob("NVIDIA/CUDNN/*"))
+    yield from ((root, "found on this machine") for root in usual)
+    ours = sorted(store.folder("").glob(f"cudnn-*-cuda{_major(needs)}*/"))
+    yield from ((root, _origin(root)) for root in ours if root.is_dir())
+
+
+def _files(root: Path, folders: tuple[str, ...], name: str) -> list[Path]:
+    return [path for folder in folders for path in root.glob(f"{folder}/{name}") if path.exists()]
+
+
+def _version(root: Path) -> str | None:
+    for header in _files(root, cuda.INCLUDE_FOLDERS, "cudnn_version.h"):
+        macros = dict(re.findall(rb"#\s*define\s+CUDNN_(\w+)\s+(\d+)", header.read_bytes()))
+        with suppress(KeyError):
+            return ".".join(macros[name].decode() for name in (b"MAJOR", b"MINOR", b"PATCHLEVEL"))
+    return None
+
+
+def _flaw(root: Path, needs: Needs) -> str | None:
+    version = _version(root)
+    if not version:
+        return "has no include/cudnn_version.h" if root.exists() else "does not exist"
+    wanted = ".".join(str(needs.cudnn).split(".")[:3])  # The header has no build number.
+    if not is_within(version, wanted):
+        return f"is cuDNN {version}, and this cell needs {needs.cudnn}"
+    major = version.partition(".")[0]
+    library = "cudnn.lib" if needs.platform == WINDOWS else f"libcudnn.so.{major}"
+    return None if _files(root, cuda.LIBRARY_FOLDERS, library) else f"has no lib/{library}"
+
+
+def _tool(root: Path, origin: str, needs: Needs) -> Tool:
+    version = str(_version(root))
+    return Tool(version=version, path=root, origin=origin, bin_dirs=cuda.dll_folders(root, needs))
+
+
+def _require_fit(draft: Path, needs: Needs, fix: str) -> None:
+    if flaw := _flaw(draft, needs):
+        raise Error(f"The cuDNN that was downloaded {flaw}.", fix)
+
+
+def _install_from_nvidia(root: Path, needs: Needs, settings: Settings) -> None:
+    fix = f"Set `cudnn-mirror`, or choose another version with `cudnn`. {_INSTEAD}"
+    manifest, mirror = cudnn_manifest(str(needs.cudnn)), settings.cudnn_mirror
+
+    def fill(draft: Path) -> None:
+        redist.merge(draft, root, ["cudnn"], manifest=manifest, mirror=mirror, needs=needs, fix=fix)
+        _require_fit(draft, needs, fix)
+
+    store.install(root, fill)
+
+
+def _install_from_conda_forge(root: Path, needs: Needs, settings: Settings) -> None:
+    fix = f"Try `--provider official`, or choose another version with `cudnn`. {_INSTEAD}"
+    conda.install(
+        root,
+        [f"cudnn {needs.cudnn}.*", f"cuda-version {needs.cuda}.*"],
+        settings.conda_mirror,
+        instead=fix,
+        finish=lambda draft: _require_fit(draft, needs, fix),
+    )
