@@ -1,0 +1,95 @@
+"""Turns a log of any size and encoding into the clean lines that are worth a look."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import BinaryIO
+
+from build_support.base.errors import UsageError
+from build_support.base.process import decode
+from build_support.base.text import sniff_encoding
+
+CHUNK_SIZE = 1 << 18
+LINE_LIMIT = 4000  # A longer line loses its middle, which is a compiler's options.
+
+_ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b")
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
+_PREFIXES = re.compile(
+    r"""
+    (?: (?:[^\t]*\t[^\t]*\t)? \[?\d{4}-\d\d-\d\dT[\d:.]+Z\]?\ ?  # Actions, `gh run view --log`
+      | \#\d+\ \d+\.\d+\                                        # docker build
+      | [(\[]\d\d:\d\d:\d\d[)\]]\                               # Bazel's --show_timestamps
+      | [\w.-]+\ :\ (?=[A-Z]{4,}:)                              # PowerShell, for standard error
+    )*
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class LogReader:
+    """Yields each line that holds a trigger word, and every line while `wants_all()`."""
+
+    stream: BinaryIO
+    triggers: Iterable[bytes]
+    wants_all: Callable[[], bool]
+
+    def __iter__(self) -> Iterator[str]:
+        for block in _blocks(_chunks(self.stream)):
+            position = 0
+            for trigger in [*sorted(self._triggered(block)), len(block)]:
+                while position <= trigger and position < len(block):
+                    if position < trigger and not self.wants_all():
+                        position = trigger
+                        continue
+                    end = block.index(b"\n", position)
+                    yield _clean(block[position:end])
+                    position = end + 1
+
+    def _triggered(self, block: bytes) -> set[int]:
+        """Where those lines start. Searching a block at a time is what makes a large log quick."""
+        lowered = block.lower()
+        starts = set()
+        for word in self.triggers:
+            found = lowered.find(word)
+            while found >= 0:
+                starts.add(lowered.rfind(b"\n", 0, found) + 1)
+                found = lowered.find(word, lowered.index(b"\n", found))
+        return starts
+
+
+def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    """The bytes, in an encoding that ASCII is part of."""
+    first = stream.read(CHUNK_SIZE)
+    if first.startswith(_ARCHIVES):
+        raise UsageError("That is an archive, not a log.", "Unpack it, and name the log inside.")
+    chunks = chain([first], iter(lambda: stream.read(CHUNK_SIZE), b""))
+    encoding = sniff_encoding(first)
+    if encoding.startswith("utf-8"):
+        return chunks
+    return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+
+
+def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Whole lines without colours, each ending in LF."""
+    rest = b""
+    for chunk in chunks:
+        # NULs are UTF-16 that PowerShell's `>>` has appended to a UTF-8 file.
+        data = rest + chunk.replace(b"\0", b"").replace(b"\r", b"\n")
+        lines, newline, rest = data.rpartition(b"\n")
+        rest = _shortened(rest)
+        yield _ESCAPES.sub(b"", lines) + newline
+    yield _ESCAPES.sub(b"", rest) + b"\n"
+
+
+def _shortened(line: bytes) -> bytes:
+    half = LINE_LIMIT // 2
+    return line if len(line) <= LINE_LIMIT else line[:half] + b" ... " + line[-half:]
+
+
+def _clean(line: bytes) -> str:
+    text = _CONTROLS.sub("", decode(_shortened(line)))
+    return _PREFIXES.sub("", text, count=1).rstrip() if text else text
