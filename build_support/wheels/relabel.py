@@ -68,6 +68,16 @@ def relabel(
     return target
 
 
+def release_ceilings(wheel: Path) -> dict[str, str]:
+    """The ceilings of the JAX release that a wheel belongs to; none for other projects."""
+    from build_support.releases.jax import nearest
+
+    name = WheelName.parse(wheel.name)
+    project = project_of(name.project)
+    release = nearest(name.version) if project and project.package == "jax" else None
+    return release.ceilings if release else {}
+
+
 def _labelled(version: str, label: str) -> str:
     public = Version(version).public
     try:
