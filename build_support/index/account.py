@@ -1,0 +1,99 @@
+"""Which Azure account we use, and how we sign in to it."""
+
+import os
+import re
+from typing import TYPE_CHECKING, Any
+
+from build_support.base import secrets
+from build_support.base.errors import UsageError
+from build_support.config.index import IndexSettings
+
+if TYPE_CHECKING:
+    from azure.core.credentials import TokenCredential
+    from azure.storage.blob import BlobServiceClient
+
+CONNECTION_STRING = "AZURE_STORAGE_CONNECTION_STRING"
+BLOCK_SIZE = 8 * 2**20
+# Seconds before the first retry; later pauses grow.
+BACKOFF = 2
+
+_CREDENTIALS = {
+    "azure-cli": "AzureCliCredential",
+    "workload-identity": "WorkloadIdentityCredential",
+    "managed-identity": "ManagedIdentityCredential",
+    "environment": "EnvironmentCredential",
+}
+
+
+def is_configured(settings: IndexSettings) -> bool:
+    return bool(_connection_string() or settings.account_url)
+
+
+def account_url(settings: IndexSettings) -> str:
+    """The blob endpoint, with no secret and no final slash."""
+    return (settings.account_url or service(settings).url.partition("?")[0]).rstrip("/")
+
+
+def entra_credential(settings: IndexSettings) -> "TokenCredential":
+    """Exactly the sign-in that the settings name: a chain of guesses can pick another identity."""
+    if settings.credential is None:
+        raise UsageError(
+            "No Entra sign-in is chosen for the Azure account.",
+            f"Set `index.credential` to one of {', '.join(_CREDENTIALS)}.",
+        )
+    try:
+        import azure.identity
+    except ImportError as error:
+        raise UsageError(
+            "An Entra sign-in needs azure-identity.", "Install jax-wheels with its `entra` extra."
+        ) from error
+    client = os.environ.get("AZURE_CLIENT_ID")
+    options = {"client_id": client} if settings.credential == "managed-identity" else {}
+    try:
+        credential: TokenCredential = getattr(azure.identity, _CREDENTIALS[settings.credential])(
+            **options
+        )
+    except ValueError as error:
+        raise UsageError(
+            f"The {settings.credential} sign-in is not set up: {error}",
+            "Set its AZURE_* variables, or choose another `index.credential`.",
+        ) from error
+    return credential
+
+
+def service(settings: IndexSettings) -> "BlobServiceClient":
+    """A client for the account. Making it sends nothing."""
+    from azure.storage.blob import BlobServiceClient, ExponentialRetry
+
+    retries = ExponentialRetry(
+        initial_backoff=0, increment_base=BACKOFF, retry_total=6, random_jitter_range=BACKOFF // 2
+    )
+    retries.connect_retries, retries.read_retries, retries.status_retries = 3, 6, 6
+    sizes = ("max_single_put_size", "max_block_size", "max_single_get_size", "max_chunk_get_size")
+    options: dict[str, Any] = {"retry_policy": retries, **dict.fromkeys(sizes, BLOCK_SIZE)}
+
+    text = _connection_string()
+    if settings.account_url and (settings.credential or not text):
+        if not settings.account_url.startswith("https:"):
+            raise UsageError("An Entra token is never sent over http.", "Use an https account URL.")
+        return BlobServiceClient(settings.account_url, entra_credential(settings), **options)
+    if not text:
+        raise UsageError(
+            "No Azure credentials are set.",
+            f"Set {CONNECTION_STRING}, or `index.account-url` with `index.credential`.",
+        )
+    for secret in re.findall(r"(?i)(?:AccountKey|sig)=([^;&]+)", text):
+        secrets.remember(secret)
+    try:
+        return BlobServiceClient.from_connection_string(text, **options)
+    except ValueError:
+        raise UsageError(
+            f"{CONNECTION_STRING} is not a connection string.",
+            "Copy it whole: `...;AccountName=...;AccountKey=...`, or "
+            "`BlobEndpoint=https://...;SharedAccessSignature=...`.",
+        ) from None
+
+
+def _connection_string() -> str:
+    # cmd.exe's `set X="..."` keeps the quotes, and a pasted secret often ends in a newline.
+    return os.environ.get(CONNECTION_STRING, "").strip().strip("\"'")

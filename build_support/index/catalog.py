@@ -1,0 +1,102 @@
+"""The stored formats. docs/publishing.md describes them."""
+
+import functools
+from datetime import datetime
+from typing import TypeVar
+
+import msgspec
+
+from build_support.base.errors import Error
+from build_support.index.store import Store
+from build_support.wheels.fault import BadWheelError
+from build_support.wheels.name import WheelName
+
+FORMAT = 1
+CATALOG = "catalog.json"
+# Beside a wheel, under its name with one of these added:
+METADATA = ".metadata"
+RECORD = ".json"
+YANKED = ".yanked"
+PRUNED = ".pruned"
+
+
+class Entry(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True):
+    """What we know of one stored wheel, so that we never read it again."""
+
+    path: str
+    sha256: str
+    size: int
+    uploaded: datetime
+    metadata: str | None = None  # The SHA-256 of its metadata file, if it has one.
+    requires_python: str | None = None
+    pjrt: str | None = None  # A plugin's requirement on its PJRT.
+    key: str | None = None
+    origin: str | None = None
+    cuda: str | None = None
+    cudnn: str | None = None
+    gpu_targets: tuple[str, ...] = ()
+    faults: dict[str, str] = {}  # Only a wheel that we found in the store can have any.
+    yanked: str | None = None  # The reason, which may be empty.
+
+    @property
+    def variant(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
+    def file(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @functools.cached_property
+    def name(self) -> WheelName | None:
+        return name_of(self.path)
+
+
+class Catalog(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    wheels: list[Entry] = []
+    pages: dict[str, str] = {}  # The SHA-256 of each page that is known to be in place.
+
+
+class Marker(msgspec.Struct, kw_only=True):
+    """A yank or a prune. It is a blob of its own, so it outlives the catalog."""
+
+    format: int = FORMAT
+    reason: str = ""
+
+
+class _Stamp(msgspec.Struct):
+    format: int
+
+
+Stored = TypeVar("Stored", Catalog, Marker)
+
+
+def name_of(path: str) -> WheelName | None:
+    """None for a name that no installer reads, which an old container may hold."""
+    try:
+        return WheelName.parse(path.rpartition("/")[2])
+    except BadWheelError:
+        return None
+
+
+def load(store: Store, name: str, kind: type[Stored]) -> Stored | None:
+    data = store.read(name)
+    if data is None:
+        return None
+    try:
+        found = msgspec.json.decode(data, type=_Stamp).format
+        if found > FORMAT:
+            raise Error(
+                f"{store.location}/{name} has format {found}; this jax-wheels knows {FORMAT}.",
+                "Upgrade jax-wheels.",
+            )
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        then = "`jax-wheels publish` then rebuilds it" if kind is Catalog else "then yank again"
+        raise Error(
+            f"{store.location}/{name} cannot be read: {error}.", f"Move it away; {then}."
+        ) from error
+
+
+def save(store: Store, name: str, value: Catalog | Marker) -> None:
+    store.write(name, msgspec.json.encode(value))

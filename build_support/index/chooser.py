@@ -1,0 +1,70 @@
+"""The choices on the page for people, and the commands behind each."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from build_support.index.address import Address
+from build_support.index.catalog import Entry
+from build_support.index.describe import RENAMED_ONLY
+from build_support.index.install import Commands, commands
+from build_support.index.sets import WheelSet, wheel_sets
+
+# Commands for each system, Python and CUDA, by whether they are nightlies. The table has the rest.
+_SHOWN = {False: 8, True: 3}
+
+
+@dataclass(frozen=True)
+class Offer:
+    wheels: WheelSet
+    commands: Commands
+    with_nvidia: Commands | None
+
+
+@dataclass(frozen=True)
+class Cell:
+    choice: tuple[int, ...]  # A position in each of the chooser's `axes`.
+    offers: list[Offer]
+
+
+@dataclass(frozen=True)
+class Chooser:
+    axes: dict[str, list[str]]
+    cells: list[Cell]  # The first is chosen at the start.
+    has_nvidia: bool
+
+
+def chooser(entries: list[Entry], address: Address) -> Chooser:
+    offers: dict[tuple[str, str, str], list[Offer]] = defaultdict(list)
+    counts: Counter[object] = Counter()
+    for found in in_order_of_offer(entries):
+        cell = (found.system, found.python, _cuda(found.variant))
+        counts[cell, found.version.is_devrelease] += 1
+        if counts[cell, found.version.is_devrelease] <= _SHOWN[found.version.is_devrelease]:
+            plain, nvidia = commands(found, address), commands(found, address, nvidia=True)
+            offers[cell].append(Offer(found, plain, None if nvidia == plain else nvidia))
+    axes = {
+        title: sorted({cell[axis] for cell in offers}, key=_naturally)
+        for axis, title in enumerate(("System", "Python", "CUDA"))
+    }
+    cells = [
+        Cell(tuple(map(list.index, axes.values(), cell)), shown) for cell, shown in offers.items()
+    ]
+    return Chooser(axes, cells, any(offer.with_nvidia for c in cells for offer in c.offers))
+
+
+def in_order_of_offer(entries: list[Entry]) -> list[WheelSet]:
+    """The sets that can be installed: releases, then nightlies, then the canary."""
+    usable = [entry for entry in entries if entry.faults.keys() <= {RENAMED_ONLY}]
+    found = [wheels for wheels in wheel_sets(usable) if not wheels.yanked]
+    return sorted(found, key=lambda s: (s.package == "canary", s.version.is_devrelease))
+
+
+def _cuda(variant: str) -> str:
+    if match := re.fullmatch(r"cuda(\d\d)(\d)", variant):
+        return f"{match[1]}.{match[2]}"
+    return "None (CPU)" if variant == "cpu" else variant or "Other"
+
+
+def _naturally(text: str) -> list[str]:
+    return [part.zfill(9) if part.isdigit() else part for part in re.findall(r"\d+|\D+", text)]

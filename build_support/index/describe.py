@@ -1,0 +1,66 @@
+"""From a wheel on disk to its catalog entry."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from build_support.base import files
+from build_support.index.catalog import Entry
+from build_support.releases.names import project_of
+from build_support.wheels.fault import BadWheelError
+from build_support.wheels.integrity import check_integrity
+from build_support.wheels.read import read_metadata
+from build_support.wheels.record import Record, read_record
+
+RENAMED_ONLY = "renamed-only"
+# With any of these, a metadata file would contradict its link, or there is nothing to put in it.
+_NO_METADATA = {RENAMED_ONLY, "wrong-name", "bad-name"}
+
+
+@dataclass(frozen=True)
+class Described:
+    entry: Entry
+    metadata: bytes | None
+
+
+def describe(file: Path, path: str, uploaded: datetime, beside: Record | None = None) -> Described:
+    """Faults are recorded, not raised. `beside` serves a wheel that holds no record."""
+    entry = Entry(
+        path=path,
+        sha256=files.sha256(file),
+        size=file.stat().st_size,
+        uploaded=uploaded.replace(microsecond=0),
+        faults=dict(check_integrity(file)),
+    )
+    try:
+        metadata = read_metadata(file)
+        record = read_record(file) or beside
+    except BadWheelError as error:
+        entry.faults.setdefault(*error.fault)
+        return Described(entry, None)
+
+    entry.requires_python = metadata.requires_python
+    if entry.name and _role(entry.name.project) == "plugin":
+        entry.pjrt = next((line for line in metadata.requires if _role(line) == "pjrt"), None)
+    if record:
+        entry.key, entry.origin = record.key, record.origin
+        entry.cuda, entry.cudnn, entry.gpu_targets = record.cuda, record.cudnn, record.gpu_targets
+    elif "+cuda" in entry.file:
+        entry.cuda = _dotted(r"^cuda(\d\d)(\d)$", entry.variant)
+        entry.cudnn = _dotted(r"\.cudnn(\d)(\d)-", entry.file)
+    if entry.faults.keys() & _NO_METADATA:
+        return Described(entry, None)
+    entry.metadata = hashlib.sha256(metadata.raw).hexdigest()
+    return Described(entry, metadata.raw)
+
+
+def _role(requirement: str) -> str | None:
+    project = project_of(re.split(r"[^\w.-]", requirement)[0])
+    return project.role if project else None
+
+
+def _dotted(pattern: str, text: str) -> str | None:
+    match = re.search(pattern, text)
+    return ".".join(match.groups()) if match else None

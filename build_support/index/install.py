@@ -1,0 +1,99 @@
+"""Exact install commands. Anything looser lets an installer pick PyPI's wheel in silence."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from packaging.version import Version
+
+from build_support.index.address import Address
+from build_support.index.sets import WheelSet
+from build_support.releases.jax import nearest, releases
+from build_support.releases.names import project_of
+from build_support.wheels.name import WheelName, canonical
+
+
+def requirements(file_names: Iterable[str], *, nvidia: bool = False) -> list[str]:
+    """What to install for one wheel set. `nvidia` adds NVIDIA's libraries, where jax can."""
+    ours, others = _requirements(file_names, nvidia)
+    return [*ours.values(), *others]
+
+
+def _requirements(file_names: Iterable[str], nvidia: bool) -> tuple[dict[str, str], list[str]]:
+    """The pin for each file, and what must come from PyPI."""
+    names = {file: WheelName.parse(file) for file in file_names}
+    ours = {file: f"{canonical(name.project)}=={name.version}" for file, name in names.items()}
+    roles = {
+        place.role: (file, place)
+        for file, name in names.items()
+        if (place := project_of(name.project)) and place.package == "jax"
+    }
+    if not roles:
+        return ours, []
+    version = Version(names[next(iter(roles.values()))[0]].version).base_version
+    major = roles["plugin"][1].cuda_major if "plugin" in roles else None
+    extra = f"[cuda{major}]" if nvidia and major and int(major) >= 12 else ""
+
+    others = []
+    if "jax" in roles:
+        file = roles["jax"][0]
+        ours[file] = f"jax{extra}=={names[file].version}"
+    elif Version(version) >= Version("0.3"):  # Before that, jax and jaxlib counted differently.
+        others.append(f"jax{extra}=={version}")
+    if "jaxlib" not in roles and major:
+        others.append(f"jaxlib=={version}")
+    release = nearest(version) or next(iter(releases().values()))
+    for project, ceiling in release.ceilings.items():
+        if not project.startswith("nvidia-") or (extra and project.endswith(f"-cu{major}")):
+            others.append(f"{project}<{ceiling}")
+    return ours, others
+
+
+@dataclass(frozen=True)
+class Commands:
+    pip: str
+    uv: str
+    uv_project: str
+    poetry: str
+
+
+def commands(wheels: WheelSet, address: Address, *, nvidia: bool = False) -> Commands:
+    """Double quotes mean the same in sh, cmd and PowerShell."""
+    ours, others = _requirements([wheel.file for wheel in wheels.wheels], nvidia)
+    # pip discards a renamed-only wheel that it finds in an index, but takes it by its URL.
+    direct = [f"{address.files}/{quote(wheel.path)}" for wheel in wheels.wheels if wheel.faults]
+    pins = [ours[wheel.file] for wheel in wheels.wheels if not wheel.faults]
+    flat, simple = address.flat(wheels.variant), address.simple(wheels.variant)
+    source = "jax-wheels-" + re.sub(r"[^a-z0-9]+", "-", wheels.variant.lower())
+    everything = _quoted(*direct, *pins, *others)
+
+    poetry = [
+        f"poetry source add --priority=explicit {source} {_quoted(simple or flat)}",
+        f"poetry add --source {source} {_quoted(*pins)}",
+    ] * bool(pins)
+    if direct or others:
+        poetry.append(f"poetry add {_quoted(*direct, *others)}")
+    by_url = [f"{canonical(url.rpartition('/')[2].partition('-')[0])} @ {url}" for url in direct]
+    return Commands(
+        pip=f"pip install {address.pip_option(wheels.variant)} {everything}",
+        # With `--index`, one nightly jax here would hide every release of jax on PyPI from uv.
+        uv=f"uv pip install --find-links {_quoted(flat)} {everything}",
+        uv_project=_uv_project(source, flat, simple, pins, [*by_url, *others]),
+        poetry="\n".join(poetry),
+    )
+
+
+def _uv_project(name: str, flat: str, simple: str | None, pins: list[str], rest: list[str]) -> str:
+    lines = ["dependencies = [", *(f"  {json.dumps(item)}," for item in [*pins, *rest]), "]"]
+    if pins:
+        lines += ["", "[tool.uv.sources]"]
+        lines += [f'{re.split(r"[=[]", pin)[0]} = {{ index = "{name}" }}' for pin in pins]
+        lines += ["", "[[tool.uv.index]]", f'name = "{name}"', f'url = "{simple or flat}"']
+        lines += ["explicit = true"] if simple else ['format = "flat"', "explicit = true"]
+    return "\n".join(lines)
+
+
+def _quoted(*words: str) -> str:
+    return " ".join(f'"{word}"' for word in words)

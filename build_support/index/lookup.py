@@ -1,0 +1,26 @@
+"""What an index holds, for a build that wants to know before it compiles."""
+
+from build_support.config.index import IndexSettings
+from build_support.index.catalog import CATALOG
+from build_support.index.channel import Channel
+from build_support.index.target import AZURE, destination, open_store
+
+
+def published(settings: IndexSettings, *, online: bool) -> dict[tuple[str, str], str | None] | None:
+    """The build key of each (variant, file name) that is taken. Changes and creates nothing.
+
+    A wheel with no record has no key, and nor has one that was pruned or deleted.
+    The answer is None if no index is known, or if it is on Azure and we may not go `online`.
+    """
+    to = destination(settings)
+    if to is None or (to == AZURE and not online):
+        return None
+    channel = Channel(open_store(settings))
+    if not channel.names and not settings.to and to != AZURE:
+        return None
+    # The few that a killed run left, but not the gigabytes of a container yet to be taken over.
+    if CATALOG in channel.names or not channel.store.remote:
+        channel.learn(channel.unknown())
+    keys = {entry.path: entry.key for entry in channel.listed()}
+    taken = [*channel.entries, *channel.pruned, *channel.unknown()]
+    return {path.rpartition("/")[::2]: keys.get(path) for path in taken}

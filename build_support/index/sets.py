@@ -1,0 +1,121 @@
+"""Which published wheels are installed together."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from build_support.index.catalog import Entry
+from build_support.releases.names import Project, project_of
+
+version_of = functools.cache(Version)
+_project_of = functools.cache(project_of)
+
+_SYSTEMS = {
+    "manylinux_x86_64": "Linux x86-64",
+    "linux_x86_64": "Linux x86-64",
+    "manylinux_aarch64": "Linux aarch64",
+    "linux_aarch64": "Linux aarch64",
+    "win_amd64": "Windows",
+    "macosx_arm64": "macOS arm64",
+    "macosx_x86_64": "macOS x86-64",
+}
+_ANY = "any"
+
+
+@dataclass(frozen=True)
+class WheelSet:
+    variant: str
+    system: str
+    python: str
+    package: str
+    main: Entry  # The plugin, or else jaxlib.
+    version: Version  # Of that wheel.
+    wheels: tuple[Entry, ...]
+
+    @property
+    def yanked(self) -> bool:
+        return any(wheel.yanked is not None for wheel in self.wheels)
+
+
+def place_of(entry: Entry) -> Project | None:
+    return _project_of(entry.name.project) if entry.name else None
+
+
+def is_canary(entry: Entry) -> bool:
+    place = place_of(entry)
+    return place is not None and place.package == "canary"
+
+
+def build_number(entry: Entry) -> int:
+    digits = re.match(r"\d+", entry.name.build) if entry.name else None
+    return int(digits[0]) if digits else -1
+
+
+def repaired(entries: list[Entry]) -> set[str]:
+    """The faulty wheels that installers pass over, for a sound one with a higher build tag."""
+
+    def slot(entry: Entry) -> object:
+        name = entry.name
+        return name and (entry.variant, name.project, name.version, name.abi, name.system)
+
+    usable = (entry for entry in entries if not entry.faults and entry.yanked is None)
+    sound = {slot(entry): build_number(entry) for entry in sorted(usable, key=build_number)}
+    return {e.path for e in entries if e.faults and sound.get(slot(e), -1) > build_number(e)}
+
+
+def wheel_sets(entries: Iterable[Entry]) -> list[WheelSet]:
+    """JAX's and the canary's sets, newest first. Other projects form none."""
+    # A source is a version and, for a fork, the part of the label that follows the variant's.
+    slots: dict[tuple[str, str, str, str], dict[tuple[str, str, str], Entry]] = defaultdict(dict)
+    for entry in entries:
+        if (name := entry.name) and (place := place_of(entry)):
+            public, _, label = name.version.partition("+")
+            source = slots[entry.variant, place.package, public, label.partition(".")[2]]
+            python = _ANY if place.role in ("pjrt", "jax") else _python(name.python, name.abi)
+            slot = (place.role, _system(name.platform), python)
+            source[slot] = max(source.get(slot, entry), entry, key=_preference)
+
+    found = []
+    for (variant, package, public, _), source in slots.items():
+        stock = slots.get((variant, package, public, ""), {})
+        for (role, system, python), main in source.items():
+            if role == "plugin":
+                pjrt = source.get(("pjrt", system, _ANY)) or source.get(("pjrt", _ANY, _ANY))
+                if not pjrt:
+                    continue
+                key = ("jaxlib", system, python)
+                members = [source.get(key) or _if_upstream(stock.get(key)), main, pjrt]
+            elif role == "jaxlib" and ("+cuda" in main.file or not variant.startswith("cuda")):
+                members = [main]
+            else:
+                continue
+            assert main.name
+            wheels = tuple(filter(None, [source.get(("jax", _ANY, _ANY)), *members]))
+            version = version_of(main.name.version)
+            found.append(WheelSet(variant, system, python, package, main, version, wheels))
+    return sorted(found, key=lambda s: (s.package != "canary", s.version), reverse=True)
+
+
+def _preference(entry: Entry) -> tuple[bool, bool, int]:
+    """As installers choose."""
+    return entry.yanked is None, "+" in entry.file, build_number(entry)
+
+
+def _if_upstream(entry: Entry | None) -> Entry | None:
+    return entry if entry and "+" not in entry.file else None
+
+
+@functools.cache
+def _system(platform: str) -> str:
+    first = re.sub(r"(?<=^manylinux)(\d+|_\d+_\d+)|(?<=^macosx)_\d+_\d+", "", platform)
+    return _SYSTEMS.get(first.partition(".")[0], platform)
+
+
+@functools.cache
+def _python(tag: str, abi: str) -> str:
+    match = re.fullmatch(r"cp3(\d+)", tag)
+    return f"3.{match[1]}{'t' if abi.endswith('t') else ''}" if match else tag

@@ -1,0 +1,94 @@
+"""Every change to a channel: lock, catch up, change, then make the pages follow."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from build_support.base.errors import UsageError
+from build_support.config.index import IndexSettings
+from build_support.index.address import Address, channel_url, find_address
+from build_support.index.channel import Channel
+from build_support.index.pages import FRONT, Page, Renderer, any_project_folder, pages_of
+from build_support.index.store import Store
+
+# In the catalog, the website's pages have this before their names.
+WEBSITE = "$web/"
+
+
+class Site:
+    """A channel's pages. Making one checks the settings, and touches nothing."""
+
+    address: Address  # Known after `editing`.
+
+    def __init__(self, store: Store, settings: IndexSettings) -> None:
+        self._store = store
+        self._settings = settings
+        self._renderer = Renderer(settings)
+        self._url = channel_url(store, settings)
+        if settings.url_mode == "absolute" and not self._url:
+            raise UsageError(
+                "Absolute links need the address at which the folder is served.",
+                "Give `--base-url`, or leave `--url-mode` out.",
+            )
+
+    @contextmanager
+    def editing(self) -> Iterator[Channel]:
+        """The order is what makes a kill safe: nothing is linked before it is whole, and nothing
+        is deleted while it is linked."""
+        with self._store.locked():
+            channel = Channel(self._store)
+            channel.catch_up()
+            yield channel
+            self._update(channel)
+            channel.sweep()
+
+    def _update(self, channel: Channel) -> None:
+        # Until the end, the stored catalog vouches for no page: after a kill, all are rewritten.
+        known, channel.pages = channel.pages, {}
+        channel.save()
+        entries = channel.listed()
+        relative = self._settings.url_mode == "relative"
+        copies = [_Copy(self._store, channel.names, "", None if relative else self._url, known)]
+        if website := self._store.website():
+            copies.append(_Copy(website, website.names(), WEBSITE, self._url, known))
+
+        gone = channel.pruned | (channel.entries.keys() - channel.names)
+        for copy in copies:
+            for page in self._renderer.for_installers(entries, copy.base):
+                copy.put(page)
+            copy.remove_unless_put({page for path in gone for page in pages_of(path)})
+        self.address = find_address(self._store, self._settings, any_project_folder(entries))
+        for copy in copies:
+            copy.put(self._renderer.for_people(entries, copy.base, self.address))
+            channel.pages |= copy.digests
+        channel.save()
+
+
+def stored_names(page: str, slash_names: bool) -> list[str]:
+    """Blob storage answers for `simple/jaxlib/` only if a blob has that very name."""
+    return [page, page.removesuffix(FRONT)] if slash_names and "/simple/" in page else [page]
+
+
+class _Copy:
+    """The pages in one place: the channel itself, or the website."""
+
+    def __init__(
+        self, store: Store, names: set[str], prefix: str, base: str | None, known: dict[str, str]
+    ) -> None:
+        self.base = base
+        self.digests: dict[str, str] = {}
+        self._store, self._names, self._prefix, self._known = store, names, prefix, known
+        self._slash_names = store.remote and not prefix
+
+    def put(self, page: Page) -> None:
+        name, data = page
+        digest = self.digests[self._prefix + name] = hashlib.sha256(data).hexdigest()
+        for stored in stored_names(name, self._slash_names):
+            if stored not in self._names or self._known.get(self._prefix + name) != digest:
+                self._store.write(stored, data)
+
+    def remove_unless_put(self, pages: set[str]) -> None:
+        for name in sorted(pages & self._names, reverse=True):
+            if self._prefix + name not in self.digests:
+                for stored in reversed(stored_names(name, self._slash_names)):
+                    self._store.delete(stored)
