@@ -18,7 +18,7 @@ How = Literal["built", "reused", "fetched"]
 Rows = list[tuple[str, ...]]
 
 _CACHE_TROUBLE = re.compile(
-    r"WARNING:.*?(Remote Cache:|Failed to query remote execution capabilities).*"
+    r"(?:WARNING|ERROR):.*?((?:Remote Cache:|Failed to query remote execution capabilities).*)"
 )
 
 
@@ -45,12 +45,16 @@ class Report:
 
     def line(self, text: str) -> None:
         self._display.line(text)
-        if not self._cache_warning and (trouble := _CACHE_TROUBLE.search(text)):
+        if trouble := _CACHE_TROUBLE.search(text):
+            self.cache_trouble(trouble[1])
+
+    def cache_trouble(self, reason: str | None) -> None:
+        """Warn now, and again in the summary. Bazel itself exits 0 with a dead cache."""
+        if reason and not self._cache_warning:
             self._cache_warning = (
-                "THE REMOTE CACHE IS FAILING. Bazel goes on without it: it compiles what it cannot "
-                "fetch, and other machines may not get this work. Check the cache's address, the "
-                "credentials and, unless `remote-cache-read-only` is set, the right to write. "
-                f"Bazel said: {text[trouble.start(1) :]}"
+                f"THE REMOTE CACHE IS FAILING ({reason.strip()}). The build goes on, but may "
+                "compile everything and keep it in no cache. Check the address and the "
+                "credentials; without the right to write, set `remote-cache-read-only`."
             )
             self._display.warn(self._cache_warning)
 

@@ -13,13 +13,18 @@ from build_support.pipeline.caches import credentials, remote, upkeep
 class CacheSetup:
     bazelrc: tuple[tuple[str, str], ...]  # Bazel's command, and one unquoted option.
     env: dict[str, str]  # For Bazel's client, for as long as this process lives. No token.
+    trouble: str | None = None  # Why the remote cache is left out, for `Report.cache_trouble`.
 
 
 def bazel_options(settings: Settings, bazel_version: str, work: Path) -> CacheSetup:
-    """Call it just before Bazel. It may sign in to Azure, and write a launcher into `work`."""
+    """Call it just before Bazel. It contacts the remote cache, and may write into `work`."""
     remote.check(settings)
     options = _local(settings)
     cache, executor = remote.connect(settings)
+    # With a dead cache Bazel would wait for it at each action, and fill no disk cache either.
+    direct = not any("--remote_proxy" in option for option in settings.bazel_options)
+    if trouble := cache.unreachable() if cache and direct else None:
+        cache = None
     if cache:
         options.append(f"--remote_cache={cache.url}")
         if settings.remote_cache_read_only:
@@ -33,13 +38,16 @@ def bazel_options(settings: Settings, bazel_version: str, work: Path) -> CacheSe
             options.append("--remote_local_fallback")  # Or a dead gRPC cache ends the build.
 
     services = [service for service in (cache, executor) if service]
+    if services:
+        # Or Bazel uploads the files that its events mention, and fails the build if it cannot.
+        options.append("--nobuild_event_json_file_path_conversion")
     if any(service.encrypted for service in services) and (bundle := ca_bundle()):
         options.append(f"--tls_certificate={Path(bundle).absolute().as_posix()}")
     env: dict[str, str] = {}
     if guarded := {service.host: service.headers for service in services if service.headers}:
         launcher, env = credentials.serve(guarded, work)
         options += _helper(bazel_version, list(guarded), launcher)
-    return CacheSetup(tuple(("build", option) for option in options), env)
+    return CacheSetup(tuple(("build", option) for option in options), env, trouble)
 
 
 def _local(settings: Settings) -> list[str]:

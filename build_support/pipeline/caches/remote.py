@@ -2,12 +2,14 @@
 
 import base64
 import re
+import socket
 from dataclasses import dataclass
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from build_support.base.errors import UsageError
 from build_support.base.secrets import remember
 from build_support.config.settings import Settings
+from build_support.pipeline.caches.blob import BlobCache
 from build_support.pipeline.caches.credentials import Headers
 
 AZURE = "azure"
@@ -27,6 +29,17 @@ class Service:
     def encrypted(self) -> bool:
         return self.url.startswith(("https:", "grpcs:"))
 
+    def unreachable(self) -> str | None:
+        """Why nothing answers there, if so. Like Bazel's, this connection uses no HTTP proxy."""
+        port = urlsplit(self.url).port or (443 if self.encrypted else 80)
+        for _ in range(3):
+            try:
+                with socket.create_connection((self.host, port), timeout=5):
+                    return None
+            except OSError as error:
+                reason = error.strerror or error
+        return f"Cannot reach {self.url}: {reason}"
+
 
 def check(settings: Settings) -> None:
     """Refuse a set-up that cannot work. Offline, and changes nothing."""
@@ -36,10 +49,16 @@ def check(settings: Settings) -> None:
             "Bazel cannot combine a remote executor with an HTTP or Azure cache.",
             "Leave `remote-cache` out, since the executor has its own, or name a gRPC one.",
         )
+    if _on_azure(settings):
+        BlobCache(settings.index)
 
 
 def connect(settings: Settings) -> tuple[Service | None, Service | None]:
     """The cache and the executor."""
+    if _on_azure(settings):
+        cache = BlobCache(settings.index)
+        cache.open(create=not settings.remote_cache_read_only)
+        return Service(cache.url, cache.headers), None
     return _named(settings)
 
 
@@ -86,7 +105,8 @@ def _service(key: str, url: str, schemes: tuple[str, ...], header: dict[str, str
 def _split(url: str) -> SplitResult | None:
     try:
         parts = urlsplit(url)
-        usable = parts.hostname and parts.port != 0 and not re.search(r'[\s"<>\\^`{|}]', url)
+        host = (parts.hostname or "").encode("idna")
+        usable = host and parts.port != 0 and not re.search(r'[\s"<>\\^`{|}]', url)
     except ValueError:
         return None
     return parts if usable else None

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -51,7 +52,7 @@ def trim(settings: Settings) -> None:
         with suppress(OSError):  # In use, or another process has just taken it.
             if entry != package_cache():
                 files.remove(entry)
-            elif not discard(entry):
+            elif not discard_unless_busy(entry):
                 continue
             excess -= used.size
 
@@ -84,14 +85,17 @@ def _statuses(path: Path) -> Iterator[os.stat_result]:
             yield from _statuses(child)
 
 
-def discard(path: Path) -> bool:
-    """Delete a file or tree, unless it is locked. No half of it is ever left under its name."""
+def discard(path: Path) -> None:
+    """Delete a file or tree, so that an interruption leaves no half of it under its name."""
+    doomed = path.with_name(f".{uuid.uuid4().hex[:8]}.tmp")
+    files.replace(path, doomed)
+    files.remove(doomed)
+
+
+def discard_unless_busy(path: Path) -> bool:
     with unless_busy(path) as free:
         if free:
-            doomed = path.with_name(f".{path.name}.old")
-            files.remove(doomed)
-            files.replace(path, doomed)
-            files.remove(doomed)
+            discard(path)
         return free
 
 

@@ -1,0 +1,29 @@
+"""`jax-wheels cache`."""
+
+import click
+
+from build_support.base import console
+from build_support.base.text import human_size
+from build_support.cli.options import with_settings
+from build_support.config.settings import Settings
+
+
+@click.command()
+@click.option(
+    "--clean",
+    multiple=True,
+    metavar="NAME",
+    help="Empty this one first. `all` is everything but `wheels`.",
+)
+@with_settings("output-root")
+def cache(settings: Settings, clean: tuple[str, ...]) -> None:
+    """Show what jax-wheels keeps on disk, or clean it."""
+    from build_support.pipeline.caches import areas
+
+    if clean:
+        areas.clean(settings, [name.strip().lower() for item in clean for name in item.split(",")])
+    rows = [
+        (area.name, human_size(area.size()), area.holds, str(area.folder))
+        for area in areas.areas(settings).values()
+    ]
+    console.result(console.table([("Name", "Size", "Holds", "Folder"), *rows]))
