@@ -70,7 +70,7 @@ def _cannot_install(members: dict[Project, Wheel]) -> str | None:
     first, wheel = next(iter(members.items()))
     absent = missing_from(list(members))
     if first.package == "canary" and absent:
-        return f"it cannot run without {absent[0].name}"
+        return f"it cannot run without {' and '.join(project.name for project in absent)}"
     for project in absent:
         if project.role == "pjrt" and members[project._replace(role="plugin")].version.local:
             return f"the plugin installs only with its own {project.name}"

@@ -1,0 +1,53 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.utils import parse_wheel_filename
+
+from build_support.base.errors import Error
+from build_support.wheels.name import WheelName
+
+PLATFORMS = ["any", "win_amd64", "manylinux_2_17_x86_64.manylinux2014_x86_64", "macosx_11_0_arm64"]
+
+
+@given(
+    st.builds(
+        WheelName,
+        project=st.from_regex(r"[a-z][a-z0-9]{0,5}(_[a-z0-9]{1,5}){0,2}", fullmatch=True),
+        version=st.from_regex(r"[0-9]\.[0-9](\.dev[0-9])?(\+[a-z]{1,4}\.[1-9])?", fullmatch=True),
+        build=st.sampled_from(["", "1", "20a"]),
+        python=st.sampled_from(["cp311", "py2.py3"]),
+        abi=st.sampled_from(["none", "cp314t"]),
+        platform=st.sampled_from(PLATFORMS),
+    )
+)
+def test_round_trip_agrees_with_packaging(name):
+    assert WheelName.parse(str(name)) == name
+    _, version, _, tags = parse_wheel_filename(str(name))
+    assert (str(version), set(map(str, tags))) == (name.version, set(name.tags))
+
+
+def identity(rest):
+    return WheelName.parse(f"jaxlib-{rest}.whl").identity
+
+
+def test_identity_ignores_only_the_level():
+    linux = identity("1+a-cp311-cp311-manylinux2014_x86_64")
+    assert linux == identity("1+a-cp311-cp311-manylinux_2_34_x86_64")
+    assert linux == identity("1+A-cp311-cp311-manylinux_2_17_x86_64.manylinux2014_x86_64")
+    assert identity("1-py3-none-macosx_11_0_arm64") == identity("1-py3-none-macosx_14_2_arm64")
+    for other in (
+        "1+a-cp311-cp311-manylinux2014_aarch64",
+        "1+b-cp311-cp311-manylinux2014_x86_64",
+        "1+a-1-cp311-cp311-manylinux2014_x86_64",
+        "1+a-cp312-cp312-manylinux2014_x86_64",
+    ):
+        assert identity(other) != linux
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a.whl", "a-one-py3-none-any.whl", "a-1-py3-none-any (1).whl", "../a-1-py3-none-any.whl"],
+)
+def test_other_names_are_refused(name):
+    with pytest.raises(Error, match="bad-name"):
+        WheelName.parse(name)
