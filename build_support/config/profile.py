@@ -11,8 +11,8 @@ Provider = Literal["official", "conda-forge"]
 Layout = Literal["plugin", "monolithic"]
 
 
-class Exclusion(Table, frozen=True):
-    """Cells to leave out. Each value is a pattern with `*`."""
+class CellPattern(Table, frozen=True):
+    """Some cells. Each value is a pattern with `*`."""
 
     platform: Annotated[str, about("Platforms to match.")] = "*"
     python: Annotated[str, about("Pythons to match.")] = "*"
@@ -41,7 +41,7 @@ class Profile(Table, frozen=True):
     platforms: Annotated[tuple[Platform, ...], about("Platforms that it serves.")] = PLATFORMS
     python: Annotated[tuple[str, ...], about("Pythons that it serves; `*` is any.")] = ("*",)
     cuda: Annotated[tuple[str, ...], about("CUDA values that it serves; `*` is any.")] = ("*",)
-    exclude: Annotated[tuple[Exclusion, ...], about("Cells that it does not serve.")] = ()
+    exclude: Annotated[tuple[CellPattern, ...], about("Cells that it does not serve.")] = ()
 
     release: Annotated[
         DottedVersion | None, about("The JAX release that the source is, or is based on.")
@@ -59,6 +59,9 @@ class Profile(Table, frozen=True):
         Literal["supported", "unproven"] | None,
         about("Declares that the source can build every listed cell, whatever stock JAX can do."),
     ] = None
+    unproven: Annotated[
+        tuple[CellPattern, ...], about("Cells that are unproven although `status` is `supported`.")
+    ] = ()
 
     package: Annotated[Name, about("The stem of the wheel names.")] = "jax"
     layout: Annotated[Layout | None, about("The CUDA wheels. Default: the release's.")] = None
@@ -74,6 +77,9 @@ class Profile(Table, frozen=True):
     env: Annotated[dict[str, str], about("Variables for the build.")] = {}
     command: Annotated[
         tuple[str, ...], about("A command to run instead of `build/build.py`, with placeholders.")
+    ] = ()
+    targets: Annotated[
+        tuple[str, ...], about("Bazel targets for `--fetch-only`. Default: the release's.")
     ] = ()
 
     def lists(self, platform: Platform, python: str, cuda: str) -> bool:

@@ -14,7 +14,7 @@ from build_support.config.model import (
     Table,
     about,
 )
-from build_support.config.profile import Exclusion, Profile, Provider
+from build_support.config.profile import CellPattern, Profile, Provider
 from build_support.releases.names import Role
 
 FORMAT = 1
@@ -40,7 +40,7 @@ class Settings(Table, frozen=True):
     # Cells
     python: Annotated[tuple[PythonVersion, ...], about("Target Pythons.", "X.Y")] = ()
     cuda: Annotated[tuple[CudaVersion, ...], about("CUDA versions, or `cpu`.", "V")] = ()
-    exclude: Annotated[tuple[Exclusion, ...], about("Cells to leave out of a matrix.")] = ()
+    exclude: Annotated[tuple[CellPattern, ...], about("Cells to leave out of a matrix.")] = ()
     profile: Annotated[str | None, about("Use this profile for every cell.", "NAME")] = None
     jax: Annotated[
         str | None, about("JAX's source, instead of the profile's.", "VERSION|REF|DIR")
@@ -133,6 +133,9 @@ class Settings(Table, frozen=True):
         bool, about("Leave out cells that the index has under the same build key.")
     ] = False
     waive: Annotated[tuple[str, ...], about("Checks of `doctor` that may fail.", "CHECK")] = ()
+    verify: Annotated[
+        Literal["full", "static"], about("`static` audits the wheels, and does not run them.")
+    ] = "full"
     jax_tests: Annotated[bool, about("Also run JAX's own test suite on the wheels.")] = False
 
     # Caches

@@ -20,7 +20,8 @@ class Release(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
     bazel: str
     python: tuple[str, ...]  # Those that upstream made wheels for.
     locks: tuple[str, ...]  # Those that its hermetic Python can be; none before that.
-    cuda: tuple[str, ...]  # Those that it is known to have been compiled with.
+    requirements: tuple[str, ...]  # What the interpreter that runs build.py needs.
+    cuda: tuple[str, ...]  # Those that it was compiled with, or that lie between two such.
     cudnn: dict[str, str]  # By CUDA major. Its keys are the majors that the release knows.
     gpu_targets: dict[str, str]  # Upstream's default, by CUDA major.
     cuda_keys: tuple[str, ...] = ()  # Hermetic downloads, one for each X.Y.

@@ -1,0 +1,135 @@
+"""Which cells the settings select, and which profile each belongs to."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from build_support.base.errors import UsageError
+from build_support.base.platforms import CPU, Platform, variant_of
+from build_support.base.text import suggest
+from build_support.config.profile import Profile, Repository
+from build_support.config.settings import Settings
+from build_support.releases.jax import releases
+
+CUSTOM = "custom"
+
+
+@dataclass(frozen=True)
+class Cell:
+    platform: Platform
+    python: str
+    cuda: str
+
+    @property
+    def variant(self) -> str:
+        return variant_of(self.cuda)
+
+    @property
+    def cuda_major(self) -> str:
+        return self.cuda.partition(".")[0]
+
+    def __str__(self) -> str:
+        return f"Python {self.python}, {'CPU' if self.cuda == CPU else f'CUDA {self.cuda}'}"
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """For sorting Pythons and CUDA values. `cpu` has none, and comes first."""
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
+def in_order(values: Iterable[str]) -> list[str]:
+    """The distinct values that are not patterns."""
+    return sorted({value for value in values if "*" not in value}, key=lambda v: (numbers(v), v))
+
+
+def matrix(settings: Settings) -> list[tuple[str, str]]:
+    """Every Python by every CUDA of any profile. It is the same on every host."""
+    profiles = settings.profiles.values()
+    pythons = in_order([*settings.python, *(v for profile in profiles for v in profile.python)])
+    cudas = in_order([*settings.cuda, *(v for profile in profiles for v in profile.cuda)])
+    return [(python, cuda) for cuda in _cpu_last(cudas) for python in pythons]
+
+
+def candidates(settings: Settings) -> dict[str, Profile]:
+    """The profiles that may serve a cell, in order, with `--jax`, `--xla` and `--triton` put in."""
+    if settings.profile:
+        if settings.profile not in settings.profiles:
+            raise UsageError(
+                f"There is no profile `{settings.profile}`.",
+                suggest(settings.profile, settings.profiles),
+            )
+        chosen = {settings.profile: settings.profiles[settings.profile]}
+    elif settings.jax:
+        chosen = {f"jax-{settings.jax}" if settings.jax in releases() else CUSTOM: Profile()}
+    else:
+        chosen = {name: p for name, p in settings.profiles.items() if not p.named_only}
+    return {name: _with_named_sources(profile, settings) for name, profile in chosen.items()}
+
+
+def _with_named_sources(profile: Profile, settings: Settings) -> Profile:
+    if settings.jax:
+        # What the profile says of its own source need not hold for this one.
+        if profile.package == "jax":
+            profile = replace(profile, release=None, fork=None, status=None, description="")
+        profile = replace(profile, jax=_named_jax(settings.jax, profile.jax))
+        profile = replace(profile, xla=replace(profile.xla, submodule=None))
+    if settings.xla:
+        xla = Repository(path=settings.xla, patches=profile.xla.patches)
+        profile = replace(profile, xla=xla, status=profile.status and "unproven")
+    if settings.triton:
+        triton = {"triton": Repository(path=settings.triton)}
+        profile = replace(profile, repositories=profile.repositories | triton)
+    return profile
+
+
+def _named_jax(name: str, usual: Repository) -> Repository:
+    if release := releases().get(re.sub(r"^(jax-|jaxlib-)?v", "", name)):
+        return Repository(ref=release.commit, patches=usual.patches)
+    folder = Path(name).expanduser()
+    if folder.is_dir() or folder.is_absolute() or name.startswith(".") or "\\" in name:
+        return Repository(path=folder.resolve(), patches=usual.patches)
+    ref = f"jax-v{name}" if re.fullmatch(r"\d+(\.\d+){2,}", name) else name
+    return Repository(url=usual.url, ref=ref, patches=usual.patches)
+
+
+def select_cells(
+    settings: Settings,
+    platform: Platform,
+    profiles: dict[str, Profile],
+    usual: Callable[[str], tuple[Iterable[str], Iterable[str]]],
+) -> list[tuple[Cell, str | None]]:
+    """Each cell with its profile's name, in the order that compiles least.
+
+    `usual(profile)` gives the Pythons and CUDA values that stand for a lone `*`. A cell that is
+    named in full is selected even if no profile lists it, so that the plan can say why not.
+    """
+    pythons, cudas = list(settings.python), list(settings.cuda)
+    for name, profile in profiles.items():
+        if not settings.python:
+            pythons += in_order(profile.python) or usual(name)[0]
+        if not settings.cuda:
+            cudas += in_order(profile.cuda) or usual(name)[1]
+    named = len(profiles) == 1 and (settings.profile or settings.jax)
+    selected = []
+    for cuda in _cpu_last(in_order(cudas)):
+        for python in in_order(pythons):
+            if any(rule.matches(platform, python, cuda) for rule in settings.exclude):
+                continue
+            owners = [name for name, p in profiles.items() if p.lists(platform, python, cuda)]
+            if owners or (settings.python and settings.cuda):
+                owner = next(iter(owners or (profiles if named else ())), None)
+                selected.append((Cell(platform, python, cuda), owner))
+    if not selected:
+        raise UsageError(
+            f"No cell is left to build on {platform}.",
+            "Name both --python and --cuda, and check `exclude`. `jax-wheels plan` lists all.",
+        )
+    return selected
+
+
+def _cpu_last(cudas: list[str]) -> list[str]:
+    """The shared jaxlib costs little beside a CUDA build, and a cold compile on its own."""
+    return sorted(cudas, key=lambda cuda: cuda == CPU)

@@ -1,0 +1,30 @@
+"""Prints the `jax.toml` entry for the release that a checkout holds."""
+
+import json
+import sys
+from pathlib import Path
+
+from build_support.base import console, process
+from build_support.base.errors import Error
+from build_support.releases.checkout import read_release, read_version
+from build_support.releases.jax import nearest
+
+
+def entry(folder: Path) -> str:
+    version = read_version(folder)
+    found = read_release(folder, version)
+    commit = process.check(["git", "rev-parse", "HEAD"], cwd=folder, failure="Cannot read HEAD")
+    facts: dict[str, object] = {"version": version, "commit": commit.strip(), "xla": found.xla}
+    for key in ("bazel", "locks"):
+        if getattr(found, key) != getattr(nearest(version), key):
+            facts[key] = getattr(found, key)
+    return "\n".join(["[[release]]", *(f"{key} = {json.dumps(facts[key])}" for key in facts)])
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("usage: python -m build_support.releases CHECKOUT")
+    try:
+        console.result(entry(Path(sys.argv[1])))
+    except Error as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,65 @@
+"""Reads from a JAX checkout what the release table says of a release."""
+
+import re
+from pathlib import Path
+
+import msgspec
+from packaging.version import InvalidVersion, Version
+
+from build_support.base.errors import UsageError
+from build_support.base.text import read_text
+from build_support.releases.jax import Release, nearest, releases
+
+_XLA_PINS = [
+    ("third_party/xla/revision.bzl", r'XLA_COMMIT\s*=\s*"([0-9a-f]{40})"'),
+    ("third_party/xla/workspace.bzl", r'XLA_COMMIT\s*=\s*"([0-9a-f]{40})"'),
+    ("WORKSPACE", r"/xla/archive/([0-9a-f]{40})"),
+    ("MODULE.bazel", r"(?:/xla/archive/|xla-)([0-9a-f]{40})"),
+]
+
+
+def read_version(folder: Path, package: str = "jax") -> str:
+    file = f"{package}/version.py"
+    version = _search(folder / file, r"""(?m)^(?:_version|__version__)\b[^=\n]*=\s*["'](.+?)["']""")
+    try:
+        return Version(version or "").base_version
+    except InvalidVersion:
+        raise UsageError(
+            f"{folder} is not a {package} checkout: there is no version in {file}.",
+            "Name the top folder of the repository, the one that holds build/build.py.",
+        ) from None
+
+
+def read_release(folder: Path, like: str) -> Release:
+    """The facts of the release nearest to `like`, corrected by what the checkout itself says."""
+    base = nearest(like)
+    if base is None:
+        raise UsageError(
+            f"{folder} holds JAX {like}, which is older than any release that we can build.",
+            f"Use {next(iter(releases()))} or newer.",
+        )
+    script = folder / "build" / "build.py"
+    if base.version == "0.4.36" and script.is_file() and "--enable_cuda" in read_text(script):
+        base = releases()["0.4.35"]  # The version changed weeks before the interface did.
+    locks = sorted(
+        (
+            f"3.{match[1]}{'t' if match[2] else ''}"
+            for path in folder.glob("build/requirements_lock_3_*.txt")
+            if (match := re.fullmatch(r"requirements_lock_3_(\d+)(_ft)?", path.stem))
+        ),
+        key=lambda python: (int(python[2:].rstrip("t")), python),
+    )
+    pins = (_search(folder / file, pattern) for file, pattern in _XLA_PINS)
+    found = msgspec.structs.replace(
+        base,
+        bazel=_search(folder / ".bazelversion", r"(?m)^\s*(\d+\.\d+\.\d+\S*)") or base.bazel,
+        xla=next(filter(None, pins), base.xla),
+    )
+    if not (locks and base.hermetic_python):
+        return found
+    return msgspec.structs.replace(found, locks=tuple(locks))
+
+
+def _search(path: Path, pattern: str) -> str | None:
+    match = re.search(pattern, read_text(path)) if path.is_file() else None
+    return match[1] if match else None
