@@ -24,7 +24,12 @@ _NEVER = {"PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "UV_
 
 def inherited(also: Iterable[str] = ()) -> dict[str, str]:
     """The system's variables, and those for proxies, certificates, indexes and git."""
-    patterns = [*_SYSTEM.split(), *_DOWNLOADS.split(), *(name.upper() for name in also)]
+    return matching([*_SYSTEM.split(), *_DOWNLOADS.split(), *also])
+
+
+def matching(names: Iterable[str]) -> dict[str, str]:
+    """The caller's variables with these names, which may hold `*`, in any letter case."""
+    patterns = [name.upper() for name in names]
     return {
         name: value
         for name, value in os.environ.items()

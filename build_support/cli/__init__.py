@@ -14,8 +14,10 @@ from build_support.base.errors import Error
 
 # Modules are imported on use, so that one command does not pay for the others.
 _COMMANDS = {
-    "building": ["plan", "doctor", "build", "exec"],
-    "inspecting": ["explain", "verify", "relabel"],
+    "building": ["quickstart", "plan", "doctor", "build", "exec"],
+    "explaining": ["explain"],
+    "inspecting": ["verify", "relabel"],
+    "caching": ["cache"],
     "publishing": ["publish", "promote", "yank", "prune", "check", "serve"],
 }
 _MODULES = {name: module for module, names in _COMMANDS.items() for name in names}

@@ -1,0 +1,124 @@
+"""plan, doctor, build and exec."""
+
+import contextlib
+import dataclasses
+import sys
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from build_support.base import console
+from build_support.base.platforms import PLATFORMS, Platform, host_platform
+from build_support.cli.options import with_settings
+from build_support.config.load import simple_fields
+from build_support.config.settings import Settings
+
+_KEYS = [key for key in simple_fields() if "." not in key]
+_settings = with_settings(*_KEYS, "index.to", "index.channel")
+# The old builder's switch. The interpreter's path is always stable here.
+_symlink_python = click.option("--symlink_python", is_flag=True, hidden=True, expose_value=False)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.command()
+@click.option(
+    "--platform", type=click.Choice(PLATFORMS, case_sensitive=False), help="Default: this host."
+)
+@click.option("--online", is_flag=True, help="Resolve branches, fetch forks, and ask Azure.")
+@_json
+@_symlink_python
+@_settings
+def plan(settings: Settings, platform: Platform | None, online: bool, as_json: bool) -> None:
+    """Show what would be built, reused or refused."""
+    from build_support.pipeline.preview import preview
+
+    cells = preview(settings, platform or host_platform(), online=online)
+    if as_json:
+        console.result_json({"cells": cells})
+    elif settings.python or settings.cuda:
+        console.result("\n\n".join(map(_in_full, cells)))
+    else:
+        keys = ("python", "cuda", "profile", "status", "reason")
+        rows = [[key.upper() for key in keys], *([cell[key] for key in keys] for cell in cells)]
+        console.result(console.table(rows))
+        console.say("\nName a cell with --python and --cuda to see its wheels and commands.")
+
+
+def _in_full(cell: dict[str, Any]) -> str:
+    lines = ["{platform}, Python {python}, CUDA {cuda}: {status}. {reason}".format(**cell).strip()]
+    if cell["profile"]:
+        lines.append("  profile {profile}: {package} {jax}".format(**cell))
+    lines += [f"  {'source' if n == 'jax' else n}: {tree}" for n, tree in cell["source"].items()]
+    for step in cell["steps"]:
+        lines.append("  {action} ({reason})".format(**step))
+        lines += [f"    {wheel}" for wheel in step["wheels"]]
+        if tools := step.get("tools"):
+            lines.append(f"    with {', '.join(f'{k} {v}' for k, v in tools.items() if v)}")
+        if "command" in step:
+            variables = [f"{name}={value}" for name, value in step["env"].items()]
+            lines.append(f"    $ {console.command_line([*variables, *step['command']])}")
+    return "\n".join(lines)
+
+
+@click.command()
+@click.option("--canary", is_flag=True, help="Also compile the canary with each cell's tools.")
+@_json
+@_symlink_python
+@_settings
+def doctor(settings: Settings, canary: bool, as_json: bool) -> int:
+    """Check this machine for some cells."""
+    from build_support.pipeline.doctor import examine
+    from build_support.pipeline.recipes import gather
+    from build_support.pipeline.stock import Inventory
+    from build_support.plan.steps import plan_cells
+
+    # As if nothing were built yet, so that every tool is checked.
+    inventory = Inventory(replace(settings, force=True), online=False)
+    plans = plan_cells(gather(settings, host_platform(), online=False), inventory)
+    checks = examine(plans, inventory, settings)
+    if canary and all(check.status != "fail" for check in checks):
+        from build_support.pipeline.rehearsal import rehearse
+
+        with contextlib.redirect_stdout(sys.stderr):  # The result is the list of checks.
+            checks += [rehearse(each.recipe) for each in plans if each.recipe]
+    if as_json:
+        console.result_json({"checks": [dataclasses.asdict(check) for check in checks]})
+    else:
+        console.result("\n".join(map(str, checks)))
+    failed = {check.name for check in checks if check.status == "fail"}
+    return 2 if "support" in failed else int(bool(failed))
+
+
+@click.command()
+@click.option("--fetch-only", is_flag=True, help="Download all that it needs; compile nothing.")
+@_symlink_python
+@_settings
+def build(settings: Settings, fetch_only: bool) -> None:
+    """Compile and verify the wheels of some cells."""
+    from build_support.pipeline import build, by_hand
+
+    if fetch_only:
+        by_hand.prefetch(settings)
+    else:
+        build.build(settings)
+
+
+@click.command("exec")
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@_symlink_python
+@_settings
+def execute(settings: Settings, command: tuple[str, ...]) -> int:
+    """Run Bazel or any command in a cell's environment."""
+    from build_support.pipeline import by_hand
+
+    return by_hand.execute(settings, command)
+
+
+@click.command()
+@with_settings()
+def quickstart(settings: Settings) -> None:
+    """Compile the canary, publish it, install it and run it."""
+    from build_support.pipeline import quickstart
+
+    quickstart.quickstart(settings)
