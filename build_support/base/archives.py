@@ -27,7 +27,7 @@ def unpack(archive: Path, folder: Path, *, keep: Filter = lambda _: True) -> Non
         (_unzip if archive.suffix == ".zip" else _untar)(archive, folder.resolve(), keep)
     except _UnsafeError as error:
         raise Error(
-            f"{archive.name} is unsafe to unpack: `{error}` leads outside its folder, or is a device.",
+            f"{archive.name} is unsafe: `{error}` leads outside its folder, or is a device.",
             "Use a mirror that you trust.",
         ) from error
     except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:

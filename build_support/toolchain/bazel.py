@@ -143,7 +143,7 @@ def _from_conda_forge(needs: Needs, settings: Settings) -> Tool:
         far_ahead = time.time() + 30 * 365 * 86400
         for path in base.rglob("*"):
             os.utime(path, (far_ahead, far_ahead))
-        places = {"java": "lib/jvm", "real": "bin/bazel-real", "base": base.relative_to(draft)}
+        places = {"java": "lib/jvm", "real": "bin/bazel-real", "base": str(base.relative_to(draft))}
         quoted = {name: shlex.quote(str(prefix / place)) for name, place in places.items()}
         files.write_atomically(draft / "bazel", os.fsencode(_LAUNCHER.format(**quoted)))
         (draft / "bazel").chmod(0o755)

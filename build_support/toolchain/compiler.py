@@ -53,7 +53,10 @@ def find(needs: Needs, settings: Settings) -> Tool:
         conda_compiler.install(package, settings)
         if found := _inspect(package.driver):
             return _from_conda_forge(found, needs)
-        raise Error(f"{package.driver} does not run.", "Name another with `compiler-path`.")
+        raise Error(
+            f"{package.driver} cannot compile C++.",
+            f"Delete {package.prefix} and run again, or name another with `compiler-path`.",
+        )
 
     version = f"{package.kind} {package.major}"
     return Tool(version=version, path=package.driver, origin="from conda-forge", install=install)

@@ -1,6 +1,5 @@
 """conda-forge's gcc and clang, amended so that what they link runs outside conda."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,13 +78,25 @@ def _detach(draft: Path, package: Package) -> None:
     # Its libstdc++ may be newer than the host's. Without these, `-lstdc++` takes the static one.
     for library in list(draft.rglob("libstdc++.so")):
         library.unlink()
-    # It would write its own folder into every binary. Instead, keep that static copy private.
+    # gcc would write its own folder into every binary. Instead, keep that static copy private.
+    rpath = b"-rpath " + bytes(package.prefix / "lib")
     for specs in draft.glob("lib/gcc/*/*/specs"):
-        private = b"--exclude-libs libstdc++.a"
-        text = re.sub(
-            rb"-rpath " + re.escape(bytes(package.prefix / "lib")), private, specs.read_bytes()
-        )
-        files.write_atomically(specs, text)
-    # Debian's pyconfig.h includes <x86_64-linux-gnu/python3.X/pyconfig.h>.
+        amended = specs.read_bytes().replace(rpath, b"--exclude-libs libstdc++.a")
+        files.write_atomically(specs, amended)
+    # clang's settings name that folder without quotes.
+    for config in draft.glob("bin/*.cfg"):
+        amended = config.read_bytes().replace(bytes(package.prefix), b"<CFGDIR>/..")
+        files.write_atomically(config, amended)
+    target = draft / _triple(package.machine)
+    # Older clangs look for the C++ headers only where gcc used to keep them.
+    for headers in draft.glob("lib/gcc/*/*/include/c++") if package.kind == "clang" else ():
+        old_place = target / "include" / "c++" / headers.parents[1].name
+        if not old_place.exists():
+            old_place.parent.mkdir(parents=True, exist_ok=True)
+            old_place.symlink_to(package.prefix / headers.relative_to(draft))
+    # Debian's pyconfig.h includes <x86_64-linux-gnu/python3.X/pyconfig.h>. Pythons that are
+    # installed later get a link too.
     multiarch = Path("usr", "include", f"{package.machine}-linux-gnu")
-    (draft / _triple(package.machine) / "sysroot" / multiarch).symlink_to("/" / multiarch)
+    (target / "sysroot" / multiarch).mkdir()
+    for name in (f"python3.{minor}" for minor in range(9, 20)):
+        (target / "sysroot" / multiarch / name).symlink_to("/" / multiarch / name)

@@ -14,6 +14,7 @@ from build_support.releases.cuda import cudnn_manifest, is_within
 from build_support.toolchain import conda, cuda, probe, redist, store
 from build_support.toolchain.tool import Tool
 
+_USUAL = ("/usr/local/cudnn", "/usr")
 _INSTEAD = "Or install it yourself, and name it with `cudnn-path`."
 
 
@@ -56,7 +57,7 @@ def _candidates(needs: Needs, settings: Settings) -> Iterator[tuple[Path, str]]:
         )
     with suppress(Error):  # The toolkit's own finder reports that.
         yield cuda.find(needs, settings).path, "found in the CUDA toolkit"
-    usual = [] if os.name == "nt" else [Path("/usr/local/cudnn"), Path("/usr")]
+    usual = [] if os.name == "nt" else [Path(root) for root in _USUAL]
     for programs in probe.from_variables("PROGRAMFILES"):
         usual += probe.newest_first(programs.glob("NVIDIA/CUDNN/*"))
     yield from ((root, "found on this machine") for root in usual)

@@ -34,7 +34,7 @@ _OLDEST_FOR_VIRTUALENV = (3, 10)
 # Any other setting of pip's may say where packages come from, and uv would not follow it.
 _HARMLESS_PIP_SETTING = re.compile(
     r"[^=]*\.(default-timeout|timeout|retries|disable-pip-version-check|progress-bar|no-input"
-    r"|(no-)?cache-dir|root-user-action|break-system-packages|require-virtualenv)="
+    r"|config-file|(no-)?cache-dir|root-user-action|break-system-packages|require-virtualenv)="
 )
 
 

@@ -1,0 +1,258 @@
+"""The toolkits here are skeletons with NVIDIA's file names. Real ones are in test_real_tools."""
+
+import hashlib
+import json
+
+import msgspec
+import pytest
+
+from build_support.base.errors import Error, UsageError
+from build_support.base.paths import home
+from build_support.config.settings import Settings
+from build_support.releases import cuda as releases
+from build_support.releases.jax import releases as jax_releases
+from build_support.toolchain import cuda, cudnn
+from tests.toolchain.machine import needs, posix_only, tar, zipped
+
+pytestmark = posix_only
+LINUX, WINDOWS = "linux-x86_64", "windows-amd64"
+
+
+def components(platform, version="12.1.105"):
+    def library(name, *more):
+        if platform == WINDOWS:
+            return [f"lib/x64/{name}.lib", f"bin/{name}64_12.dll", *more]
+        return [f"lib/lib{name}.so.12", f"lib/lib{name}_static.a", *more]
+
+    exe = ".exe" if platform == WINDOWS else ""
+    driver = ["lib/x64/cuda.lib", "lib/x64/cudart_static.lib"] if exe else ["lib/stubs/libcuda.so"]
+    names = {
+        "cuda_nvcc": [f"bin/ptxas{exe}", "nvvm/libdevice/libdevice.10.bc"],
+        "cuda_cudart": library("cudart", "include/cuda.h", "include/cuda_runtime.h", *driver),
+        "cuda_cccl": ["include/cub/cub.cuh"],
+        "cuda_cupti": library("cupti", "include/cupti.h"),
+        "cuda_nvml_dev": ["include/nvml.h"],
+        "cuda_nvprune": [f"bin/nvprune{exe}"],
+        "cuda_nvrtc": ["include/nvrtc.h"],
+        "cuda_nvtx": ["include/nvtx3/nvToolsExt.h"],
+        "libcublas": library("cublas", "include/cublas_api.h", *library("cublasLt")),
+        "libcufft": library("cufft", "include/cufft.h"),
+        "libcurand": library("curand", "include/curand.h"),
+        "libcusolver": library("cusolver", "include/cusolver_common.h"),
+        "libcusparse": library("cusparse", "include/cusparse.h"),
+        "nsight_compute": ["bin/ncu"],
+    }
+    found = {name: dict.fromkeys(paths, b"") for name, paths in names.items()}
+    answer = f"Cuda compilation tools, release {version[:4]}, V{version}"
+    found["cuda_nvcc"][f"bin/nvcc{exe}"] = f"#!/bin/sh\necho {answer}\n".encode()
+    return found
+
+
+def cudnn_files(platform, version):
+    major, minor, patch = version.split(".")
+    header = f"#define CUDNN_MAJOR {major}\r\n#define CUDNN_MINOR {minor}\r\n"
+    header += f"#define CUDNN_PATCHLEVEL {patch}\r\n"
+    windows = ["lib/x64/cudnn.lib", f"bin/cudnn64_{major}.dll"]
+    libraries = windows if platform == WINDOWS else [f"lib/libcudnn.so.{major}"]
+    return {"include/cudnn_version.h": header.encode(), **dict.fromkeys(libraries, b"")}
+
+
+def lay_out(root, *groups):
+    for name, content in (item for group in groups for item in group.items()):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+        (root / name).chmod(0o755)
+    return root
+
+
+def toolkit(root, platform=LINUX, version="12.1.105", without=()):
+    parts = components(platform, version)
+    return lay_out(root, *(parts[name] for name in parts if name not in without))
+
+
+def cell(platform=LINUX, **changes):
+    return needs(
+        **{"platform": platform, "cuda": "12.1", "local_cuda": True, "cudnn": "9", **changes}
+    )
+
+
+def listed(mirror, platform, name, files):
+    """Put an archive on the mirror, and return its entry for the manifest."""
+    pack, ending = (zipped, "zip") if platform == WINDOWS else (tar, "tar.xz")
+    content = pack({f"{name}-archive/{path}": content for path, content in files.items()})
+    path = f"{platform}/{name}-archive.{ending}"
+    mirror.files[path] = content
+    digest = hashlib.sha256(content).hexdigest()
+    return {"relative_path": path, "sha256": digest, "size": str(len(content))}
+
+
+def publish_cuda(mirror, platform=LINUX, key=LINUX, without=()):
+    """CUDA 12.2, whose manifest is not pinned."""
+    manifest = {
+        name: {"version": "12.2.140", key: listed(mirror, platform, name, files)}
+        for name, files in components(platform, "12.2.140").items()
+        if name not in without
+    }
+    mirror.files["redistrib_12.2.2.json"] = json.dumps({"release_date": "", **manifest}).encode()
+    return Settings(cuda_mirror=mirror.url)
+
+
+@pytest.fixture(autouse=True)
+def _no_nvcc(path):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("platform", "key"),
+    [(LINUX, LINUX), ("linux-aarch64", "linux-sbsa"), (WINDOWS, "windows-x86_64")],
+)
+def test_nvidias_archives_are_merged_into_one_toolkit(mirror, platform, key):
+    settings, wanted = publish_cuda(mirror, platform, key), cell(platform, cuda="12.2")
+    pending = cuda.find(wanted, settings)
+    assert not mirror.requests
+    assert not home().exists()
+    tool = pending.ready()
+    assert (tool.version, tool.path) == ("12.2.140", pending.path)
+    assert cuda.find(wanted, settings) == tool
+    assert cuda.find(cell(platform, cuda="12.2", cudnn=None), settings) == tool
+    assert not (tool.path / "bin" / "ncu").exists()
+    if platform == WINDOWS:
+        assert tool.bin_dirs == (tool.path / "bin",)
+    else:
+        assert (tool.path / "lib64" / "stubs" / "libcuda.so").exists()
+        assert (tool.path / "lib64" / "libcudart_static.a").exists()
+        assert not (tool.path / "lib64" / "libcublas_static.a").exists()
+
+
+def test_nvcc_alone_takes_no_libraries_and_does_not_pass_for_a_toolkit(mirror):
+    settings = publish_cuda(mirror)
+    cuda.find(cell(cuda="12.2", cudnn=None), settings).ready()
+    assert not [name for name, _ in mirror.requests if "libcu" in name]
+    assert cuda.find(cell(cuda="12.2"), settings).install
+
+
+def test_a_failed_install_leaves_no_toolkit_and_keeps_its_downloads(mirror):
+    tool = cuda.find(cell(cuda="12.2"), publish_cuda(mirror))
+    name = f"{LINUX}/libcufft-archive.tar.xz"
+    content = mirror.files.pop(name)
+    with pytest.raises(Error, match=r"(?s)404.*cuda-mirror"):
+        tool.ready()
+    assert not tool.path.exists()
+    mirror.files[name] = content
+    assert tool.ready().version == "12.2.140"
+    assert len([name for name, _ in mirror.requests if "nvcc" in name]) == 1
+
+
+def test_a_manifest_without_a_needed_part_installs_nothing(mirror):
+    tool = cuda.find(cell(cuda="12.2"), publish_cuda(mirror, without=["cuda_cupti"]))
+    with pytest.raises(Error, match="lacks CUPTI"):
+        tool.ready()
+    assert not tool.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("version", "content", "cause"),
+    [
+        ("12.1", b"{}", "SHA-256"),
+        ("12.2", b"<html>", "not one of NVIDIA's manifests"),
+        ("12.2", b'{"cuda_nvcc": {"linux-x86_64": 3}}', "not one of NVIDIA's manifests"),
+        ("12.2", b"{}", "lists nothing"),
+    ],
+)
+def test_a_bad_manifest_is_named(mirror, version, content, cause):
+    mirror.files[f"redistrib_{releases.toolkit(version).manifest.label}.json"] = content
+    with pytest.raises(Error, match=cause):
+        cuda.find(cell(cuda=version), Settings(cuda_mirror=mirror.url)).ready()
+
+
+@pytest.mark.parametrize("variable", ["CUDA_PATH_V12_1", "CUDA_PATH", "CUDA_HOME"])
+def test_variables_name_candidates(tmp_path, monkeypatch, variable):
+    monkeypatch.setenv("CUDA_PATH", str(toolkit(tmp_path / "v12.1", version="12.4.131")))
+    assert cuda.find(cell(), Settings()).install
+    monkeypatch.setenv(variable, f'"{toolkit(tmp_path / "my cuda")}"')
+    assert cuda.find(cell(), Settings()).path == tmp_path / "my cuda"
+
+
+def test_the_nvcc_on_path_leads_to_its_toolkit(tmp_path, path):
+    root = toolkit(tmp_path / "cuda", without=["libcufft"])
+    (path / "nvcc").symlink_to(root / "bin" / "nvcc")
+    assert cuda.find(cell(cudnn=None), Settings()).path == root
+    assert cuda.find(cell(), Settings()).install
+
+
+def test_windows_installs_are_found_with_the_cudnn_copied_into_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROGRAMFILES", str(tmp_path))
+    folder = tmp_path / "NVIDIA GPU Computing Toolkit" / "CUDA"
+    toolkit(folder / "v12.4", WINDOWS, "12.4.131")
+    root = lay_out(toolkit(folder / "v12.1", WINDOWS), cudnn_files(WINDOWS, "8.9.1"))
+    assert cuda.find(cell(WINDOWS), Settings()).path == root
+    tool = cudnn.find(cell(WINDOWS, cudnn="8.9"), Settings())
+    assert (tool.path, tool.version, tool.bin_dirs) == (root, "8.9.1", (root / "bin",))
+
+
+def test_a_prefix_holds_several_toolkits(tmp_path):
+    settings = Settings(cuda_prefix=tmp_path / "all")
+    old = toolkit(tmp_path / "all" / "cuda-11.8", version="11.8.89")
+    new = toolkit(tmp_path / "all" / "v12.1")
+    assert cuda.find(cell(cuda="11.8"), settings).path == old
+    assert cuda.find(cell(), settings).path == new
+    with pytest.raises(UsageError, match="cuda-prefix"):
+        cuda.find(cell(cuda="12.9"), settings)
+
+
+def test_a_named_toolkit_is_judged_by_its_files(tmp_path):
+    causes = {
+        toolkit(tmp_path / "cuda-12.1", version="12.10.1"): "is CUDA 12.10.1",
+        toolkit(tmp_path / "part", without=["libcufft", "cuda_nvtx"]): "lacks NVTX .*, cuFFT",
+        tmp_path: "has no bin/nvcc",
+        tmp_path / "gone": "does not exist",
+    }
+    for root, cause in causes.items():
+        with pytest.raises(UsageError, match=cause):
+            cuda.find(cell(), Settings(cuda_path=root))
+
+
+def test_a_named_cudnn_is_judged_by_its_header(tmp_path):
+    settings = Settings(cudnn_path=lay_out(tmp_path / "9.1", cudnn_files(LINUX, "9.10.2")))
+    for wanted in ("9", "9.10", "9.10.2.21"):
+        assert cudnn.find(cell(cudnn=wanted), settings).version == "9.10.2"
+    with pytest.raises(UsageError, match=r"is cuDNN 9\.10\.2"):
+        cudnn.find(cell(cudnn="9.1"), settings)
+    (tmp_path / "9.1" / "lib" / "libcudnn.so.9").unlink()
+    with pytest.raises(UsageError, match=r"libcudnn\.so\.9"):
+        cudnn.find(cell(), settings)
+
+
+@pytest.mark.parametrize(("platform", "key"), [(LINUX, LINUX), (WINDOWS, "windows-x86_64")])
+def test_cudnn_is_installed_for_the_cells_cuda(mirror, platform, key):
+    files = cudnn_files(platform, "9.7.0")
+    variants = {
+        f"cuda{major}": listed(mirror, platform, f"cudnn_cuda{major}", {**files, major: b""})
+        for major in ("11", "12")
+    }
+    manifest = {"cudnn": {"cuda_variant": ["11", "12"], key: variants}}
+    mirror.files["redistrib_9.7.0.json"] = json.dumps(manifest).encode()
+    settings = Settings(cudnn_mirror=mirror.url)
+    tool = cudnn.find(cell(platform, cudnn="9.7"), settings).ready()
+    assert tool.version == "9.7.0"
+    assert (tool.path / "12").exists()
+    assert cudnn.find(cell(platform, cudnn="9"), settings) == tool
+    assert cudnn.find(cell(platform, cudnn="9", cuda="11.8"), settings).install
+
+
+def test_a_flat_cudnn_manifest_serves_only_its_own_cuda(mirror):
+    entry = listed(mirror, LINUX, "cudnn_cuda11", cudnn_files(LINUX, "8.5.0"))
+    mirror.files["redistrib_8.5.0.json"] = msgspec.json.encode({"cudnn": {LINUX: entry}})
+    settings = Settings(cudnn_mirror=mirror.url)
+    assert cudnn.find(cell(cudnn="8.5", cuda="11.8"), settings).ready().version == "8.5.0"
+    with pytest.raises(Error, match=r"lists nothing .* CUDA 12\.1"):
+        cudnn.find(cell(cudnn="8.5"), settings).ready()
+
+
+def test_what_jax_asks_for_is_listed():
+    for release in jax_releases().values():
+        assert all(map(releases.toolkit, release.cuda))
+        for version in release.cudnn.values():
+            manifest = releases.cudnn_manifest(version)
+            assert releases.is_within(manifest.label, version)
+    assert releases.toolkit("12.7") is None

@@ -1,0 +1,41 @@
+import pytest
+
+from build_support.base.errors import Error, UsageError
+from build_support.base.paths import home
+from build_support.config.settings import Settings
+from build_support.toolchain import conda, network, store
+from tests.toolchain.machine import needs
+
+
+def test_the_store_follows_the_bundle(tls_mirror, monkeypatch):
+    system = network.find(needs(), Settings())
+    assert not system.env
+    monkeypatch.setenv("CURL_CA_BUNDLE", str(tls_mirror.bundle))
+    named = network.find(needs(), Settings())
+    assert not home().exists()
+    assert named.env["SSL_CERT_FILE"] == str(tls_mirror.bundle)
+    assert system.ready().path.stat().st_size > 50 * named.ready().path.stat().st_size
+
+
+def test_a_bundle_without_certificates_is_named(plain_network, tmp_path, monkeypatch):
+    (tmp_path / "empty.pem").write_text("nothing")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "empty.pem"))
+    with pytest.raises(UsageError, match=r"empty\.pem"):
+        network.find(needs(), Settings())
+
+
+@pytest.mark.slow
+def test_conda_channels_are_reached_with_the_bundle_and_the_proxy(tls_mirror, proxy, monkeypatch):
+    tls_mirror.files["channel/noarch/repodata.json"] = b"{}"
+
+    def install():
+        conda.install(store.folder("tool"), ["tool"], f"{tls_mirror.url}/channel", instead="")
+
+    with pytest.raises(Error, match="conda-mirror"):
+        install()
+    assert not tls_mirror.requests
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tls_mirror.bundle))
+    monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+    with pytest.raises(conda.NotOfferedError):
+        install()
+    assert proxy.requests

@@ -1,0 +1,171 @@
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from build_support.base.errors import Error, UsageError
+from build_support.base.paths import home
+from build_support.config.settings import Settings
+from build_support.toolchain import python
+from tests.support.tools import require
+from tests.toolchain.machine import needs, posix_only, script
+
+RUNNING = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+@pytest.fixture
+def user(tmp_path, monkeypatch, path):
+    """A user who has no Python."""
+    for name in list(os.environ):
+        if name.startswith(("PYENV", "UV_", "XDG_", "CONDA", "MAMBA")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    return tmp_path / "user"
+
+
+def interpreter(path, version, *, series=None, headers=True):
+    series = series or version.rpartition(".")[0]
+    facts = {"version": version, "series": series, "native": True, "headers": headers}
+    return script(path, f"echo '{json.dumps({**facts, 'base': str(path)})}'")
+
+
+def run(program, code):
+    return subprocess.check_output([program, "-c", code], text=True).strip()
+
+
+def test_the_running_python_is_taken_at_its_base():
+    tool = python.find(needs(python=RUNNING), Settings())
+    assert tool.version == sys.version.split()[0]
+    assert run(tool.path, "import sys; print(sys.prefix == sys.base_prefix)") == "True"
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("place", "origin"),
+    [
+        ("../path/python3.99", "PATH"),
+        (".pyenv/versions/3.99.1/bin/python", "pyenv"),
+        (".local/share/uv/python/cpython-3.99.1-linux-x86_64-gnu/bin/python", "uv"),
+    ],
+)
+def test_it_looks_in_the_usual_places(user, place, origin):
+    user.mkdir()
+    expected = interpreter((user / place).resolve(), "3.99.1")
+    tool = python.find(needs(python="3.99"), Settings())
+    assert (tool.path, tool.version) == (expected, "3.99.1")
+    assert origin in tool.origin
+
+
+@posix_only
+def test_the_newest_that_fits_wins(user, path):
+    script(path / "python3.99", "exit 127")  # As a pyenv shim does for an unselected version.
+    versions = user / ".pyenv" / "versions"
+    interpreter(versions / "3.99.9/bin/python", "3.99.9")
+    interpreter(versions / "3.99.10/bin/python", "3.99.10", headers=False)
+    interpreter(versions / "3.99.11t/bin/python", "3.99.11", series="3.99t")
+
+    def chosen(**changes):
+        return python.find(needs(**changes), Settings()).version
+
+    assert chosen(python="3.99") == "3.99.10"
+    assert chosen(python="3.99", python_headers=True) == "3.99.9"
+    assert chosen(python="3.99t") == "3.99.11"
+
+
+@posix_only
+def test_a_conda_environment_is_found_without_conda(user, tmp_path):
+    standard = interpreter(user / "miniforge3/envs/one/bin/python", "3.99.1")
+    elsewhere = interpreter(tmp_path / "my envs/two/bin/python", "3.99.2")
+    (user / ".conda").mkdir()
+    (user / ".conda" / "environments.txt").write_text(f"{elsewhere.parents[1]}\r\n")
+    for name, expected in [("one", standard), ("two", elsewhere), ("my envs/two", elsewhere)]:
+        assert python.find(needs(python="3.99"), Settings(conda_env=name)).path == expected
+    with pytest.raises(UsageError, match="No conda environment `three`"):
+        python.find(needs(python="3.99"), Settings(conda_env="three"))
+
+
+@pytest.mark.parametrize(
+    ("named", "cause"), [(sys.executable, f"is Python {RUNNING}"), ("gone", "does not exist")]
+)
+def test_a_named_python_is_never_replaced(named, cause):
+    with pytest.raises(UsageError, match=cause):
+        python.find(needs(python="3.99"), Settings(python_path=Path(named)))
+
+
+def test_looking_installs_nothing():
+    assert python.find(needs(python="3.99"), Settings()).install
+    assert not home().exists()
+
+
+@pytest.mark.slow
+@posix_only
+def test_a_python_that_does_not_exist_fails_the_run(shared_home):
+    with pytest.raises(Error, match=r"(?s)cannot supply python 3\.99.*python-path"):
+        python.find(needs(python="3.99"), Settings()).ready()
+
+
+@pytest.mark.slow
+@posix_only
+@pytest.mark.parametrize("series", ["3.9", "3.14t"])
+def test_a_missing_python_comes_from_conda_forge(shared_home, user, tmp_path, series):
+    wanted = needs(python=series, python_headers=True)
+    tool = python.find(wanted, Settings()).ready()
+    assert python.find(wanted, Settings()) == tool
+    inner = python.create_environment(tool.path, tmp_path / "venv", [])
+    code = "import pip, ssl, sys; print('%d.%d' % sys.version_info[:2] + sys.abiflags)"
+    assert run(inner, code) == series
+
+
+def wheel(folder, version):
+    folder.mkdir(exist_ok=True)
+    path = folder / f"jax_wheels_sample-{version}-py3-none-any.whl"
+    info = f"jax_wheels_sample-{version}.dist-info"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("sample.py", f"print({version})")
+        metadata = f"Metadata-Version: 2.1\nName: jax-wheels-sample\nVersion: {version}\n"
+        archive.writestr(f"{info}/METADATA", metadata)
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/RECORD", "")
+    return path
+
+
+@pytest.mark.slow
+def test_an_environment_follows_pips_settings_and_is_kept_until_they_change(tmp_path, monkeypatch):
+    for version in (1, 2):
+        wheel(tmp_path / "index", version)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "index"))
+    venv = tmp_path / "my venv"
+
+    def create(version):
+        inner = python.create_environment(
+            Path(sys.executable), venv, [f"jax-wheels-sample=={version}"]
+        )
+        return run(inner, "import sample")
+
+    assert create(1) == "1"
+    (venv / "mark").touch()
+    assert create(1) == "1"
+    assert (venv / "mark").exists()
+    assert create(2) == "2"
+    assert not (venv / "mark").exists()
+    for _ in range(2):  # A failure must not pass for a finished environment.
+        with pytest.raises(Error, match="Cannot install the requirements"):
+            create(3)
+
+
+@pytest.mark.slow
+def test_uv_installs_when_pip_has_no_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    require("uv")
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    requirement = str(wheel(tmp_path / "index", 1))
+    python.create_environment(Path(sys.executable), tmp_path / "venv", [requirement])
+    (installer,) = (tmp_path / "venv").rglob("jax_wheels_sample-*/INSTALLER")
+    assert installer.read_text().strip() == "uv"
