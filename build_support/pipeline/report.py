@@ -11,6 +11,7 @@ from typing import Literal
 from build_support.base import console, files
 from build_support.base.secrets import redact
 from build_support.base.text import human_duration, human_size
+from build_support.pipeline.caches import trouble
 from build_support.pipeline.display import choose_display
 from build_support.pipeline.events import ActionCounts
 
@@ -38,19 +39,19 @@ class Report:
         """Time a part of the run. Phases do not nest; those of one name add up."""
         started = time.monotonic()
         try:
-            with self._display.phase(name):
+            with self._display.phase(name), trouble.heard_by(self._cache_trouble):
                 yield
         finally:
             self._seconds[name] = self._seconds.get(name, 0) + time.monotonic() - started
 
     def line(self, text: str) -> None:
         self._display.line(text)
-        if trouble := _CACHE_TROUBLE.search(text):
-            self.cache_trouble(trouble[1])
+        if complaint := _CACHE_TROUBLE.search(text):
+            self._cache_trouble(complaint[1])
 
-    def cache_trouble(self, reason: str | None) -> None:
+    def _cache_trouble(self, reason: str) -> None:
         """Warn now, and again in the summary. Bazel itself exits 0 with a dead cache."""
-        if reason and not self._cache_warning:
+        if not self._cache_warning:
             self._cache_warning = (
                 f"THE REMOTE CACHE IS FAILING ({reason.strip()}). The build goes on, but may "
                 "compile everything and keep it in no cache. Check the address and the "

@@ -51,10 +51,10 @@ class Workspace:
         """As on a new machine, but for the caches. It must succeed. `first` runs in an action."""
         (self._source / "BUILD").write_text(_BUILD.format(first=first))
         self.run("clean", "--noenable_bzlmod")
-        setup = caches.bazel_options(load_settings(options=options), self._version, self.folder)
         event_file = self.folder / "events.json"
         report, counter, printed = Report(), ActionCounter(event_file), ActionCounter(event_file)
-        report.cache_trouble(setup.trouble)
+        with report.phase("configure"):
+            setup = caches.bazel_options(load_settings(options=options), self._version, self.folder)
 
         def show(line):
             for sink in (report.line, counter.feed, printed.feed):

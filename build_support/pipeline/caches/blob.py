@@ -5,12 +5,12 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from build_support.base import console
 from build_support.base.environment import ca_bundle
 from build_support.base.errors import Error, UsageError
 from build_support.base.secrets import remember
 from build_support.config.index import IndexSettings
 from build_support.index import account
+from build_support.pipeline.caches import trouble
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
@@ -44,7 +44,6 @@ class BlobCache:
         if index.credential == "azure-cli" and all(map(os.environ.get, _ACTIONS_VARIABLES)):
             self._credentials.append(_actions_credential())
         self._token = ""
-        self._warned = False
 
     def open(self, create: bool) -> None:
         """Sign in now, so that a wrong set-up costs seconds. A new container is private."""
@@ -67,9 +66,7 @@ class BlobCache:
         try:
             self._renew()
         except Error as error:
-            if not self._warned:
-                console.warn(str(error))
-            self._warned = True
+            trouble.announce(f"{error.cause} {error.fix}")
         return self._signed()
 
     def _signed(self) -> dict[str, str]:

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from build_support.base.environment import ca_bundle
 from build_support.config.settings import Settings
-from build_support.pipeline.caches import credentials, remote, upkeep
+from build_support.pipeline.caches import credentials, remote, trouble, upkeep
 
 
 @dataclass(frozen=True)
 class CacheSetup:
     bazelrc: tuple[tuple[str, str], ...]  # Bazel's command, and one unquoted option.
     env: dict[str, str]  # For Bazel's client, for as long as this process lives. No token.
-    trouble: str | None = None  # Why the remote cache is left out, for `Report.cache_trouble`.
 
 
 def bazel_options(settings: Settings, bazel_version: str, work: Path) -> CacheSetup:
@@ -23,7 +22,8 @@ def bazel_options(settings: Settings, bazel_version: str, work: Path) -> CacheSe
     cache, executor = remote.connect(settings)
     # With a dead cache Bazel would wait for it at each action, and fill no disk cache either.
     direct = not any("--remote_proxy" in option for option in settings.bazel_options)
-    if trouble := cache.unreachable() if cache and direct else None:
+    if cache and direct and (reason := cache.unreachable()):
+        trouble.announce(reason)
         cache = None
     if cache:
         options.append(f"--remote_cache={cache.url}")
@@ -47,7 +47,7 @@ def bazel_options(settings: Settings, bazel_version: str, work: Path) -> CacheSe
     if guarded := {service.host: service.headers for service in services if service.headers}:
         launcher, env = credentials.serve(guarded, work)
         options += _helper(bazel_version, list(guarded), launcher)
-    return CacheSetup(tuple(("build", option) for option in options), env, trouble)
+    return CacheSetup(tuple(("build", option) for option in options), env)
 
 
 def _local(settings: Settings) -> list[str]:
