@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from build_support.base import secrets
-from build_support.base.errors import UsageError
+from build_support.base.errors import Error, UsageError
 from build_support.config.index import IndexSettings
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def entra_credential(settings: IndexSettings) -> "TokenCredential":
 
 
 def service(settings: IndexSettings) -> "BlobServiceClient":
-    """A client for the account. Making it sends nothing."""
+    """A client for the account. Making it sends the account nothing."""
     from azure.storage.blob import BlobServiceClient, ExponentialRetry
 
     retries = ExponentialRetry(
@@ -70,13 +70,14 @@ def service(settings: IndexSettings) -> "BlobServiceClient":
     )
     retries.connect_retries, retries.read_retries, retries.status_retries = 3, 6, 6
     sizes = ("max_single_put_size", "max_block_size", "max_single_get_size", "max_chunk_get_size")
-    options: dict[str, Any] = {"retry_policy": retries, **dict.fromkeys(sizes, BLOCK_SIZE)}
+    options: dict[str, Any] = dict.fromkeys(sizes, BLOCK_SIZE)
+    options |= {"retry_policy": retries, "raw_response_hook": _count_429_as_busy}
 
     text = _connection_string()
     if settings.account_url and (settings.credential or not text):
         if not settings.account_url.startswith("https:"):
             raise UsageError("An Entra token is never sent over http.", "Use an https account URL.")
-        return BlobServiceClient(settings.account_url, entra_credential(settings), **options)
+        return BlobServiceClient(settings.account_url, _signed_in(settings), **options)
     if not text:
         raise UsageError(
             "No Azure credentials are set.",
@@ -92,6 +93,28 @@ def service(settings: IndexSettings) -> "BlobServiceClient":
             "Copy it whole: `...;AccountName=...;AccountKey=...`, or "
             "`BlobEndpoint=https://...;SharedAccessSignature=...`.",
         ) from None
+
+
+def _signed_in(settings: IndexSettings) -> "TokenCredential":
+    """Left to the first request, a failed sign-in would be retried for minutes."""
+    from azure.core.exceptions import AzureError
+
+    credential = entra_credential(settings)
+    try:
+        credential.get_token("https://storage.azure.com/.default")
+    except AzureError as error:
+        raise Error(
+            f"The {settings.credential} sign-in failed: {error.message}",
+            "Sign in first: `az login`, or azure/login in GitHub Actions. The other kinds of "
+            "`index.credential` read AZURE_* variables.",
+        ) from error
+    return credential
+
+
+def _count_429_as_busy(response: Any) -> None:
+    """The SDK retries Blob storage's own 503, but not the 429 of a gateway in front of it."""
+    if response.http_response.status_code == 429:
+        response.http_response.status_code = 503
 
 
 def _connection_string() -> str:

@@ -7,7 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from azure.core import MatchConditions
-from azure.core.exceptions import AzureError, HttpResponseError, ResourceNotFoundError
+from azure.core.exceptions import (
+    AzureError,
+    ClientAuthenticationError,
+    HttpResponseError,
+    ResourceNotFoundError,
+)
 from azure.storage.blob import BlobClient, BlobProperties, BlobServiceClient, ContentSettings
 
 from build_support.base import console
@@ -166,7 +171,7 @@ class AzureStore:
         except AzureError as error:
             said = str(error.message).strip().splitlines()[0]
             status = getattr(error, "status_code", None)
-            if status in (401, 403) or type(error).__module__.startswith("azure.identity"):
+            if status in (401, 403) or isinstance(error, ClientAuthenticationError):
                 fix = (
                     "Check the credential. A SAS needs read, write, create, delete and list, and "
                     "must not have expired; an identity needs Storage Blob Data Contributor."

@@ -13,6 +13,7 @@ from build_support.base.errors import Error
 
 # Azure's shortest, and the longest that a dead publisher holds up the rest.
 SECONDS = 15
+RENEW_SECONDS = 4
 
 
 class Lease:
@@ -68,6 +69,6 @@ class Lease:
         self._renewed = asked
 
     def _keep(self) -> None:
-        while not self._done.wait(SECONDS / 3):
+        while not self._done.wait(RENEW_SECONDS):
             with suppress(AzureError):  # `confirm` reports it, if it lasts.
                 self._renew()

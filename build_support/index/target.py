@@ -43,7 +43,7 @@ def folder_of(settings: IndexSettings) -> Path | None:
 
 
 def open_store(settings: IndexSettings, channel: Channel | None = None) -> Store:
-    """Sends and creates nothing."""
+    """Creates nothing."""
     if folder := folder_of(settings):
         return FolderStore(folder / (channel or settings.channel))
     from build_support.index.azure import AzureStore

@@ -1,0 +1,61 @@
+import pytest
+
+from build_support.config.index import IndexSettings
+from build_support.index import account
+from build_support.index.target import open_store
+from tests.index.proxy import proxied
+from tests.support.azurite import azurite
+
+
+@pytest.fixture(scope="session")
+def _azurite(tmp_path_factory):
+    with azurite(tmp_path_factory.mktemp("azurite")) as running:
+        yield running
+
+
+@pytest.fixture
+def azure(_azurite, monkeypatch):
+    """An account with no containers, whose connection string is set."""
+    service = _azurite.service()
+    for container in service.list_containers():
+        service.delete_container(container.name)
+    monkeypatch.setenv(account.CONNECTION_STRING, _azurite.connection_string)
+    return _azurite
+
+
+@pytest.fixture
+def on_azure(azure):
+    """Settings for public containers."""
+    for channel in ("unstable", "releases"):
+        azure.service().create_container(channel, public_access="blob")
+    return IndexSettings(to="azure")
+
+
+@pytest.fixture
+def in_folder(tmp_path):
+    return IndexSettings(to=str(tmp_path / "site"))
+
+
+@pytest.fixture(params=["in_folder", pytest.param("on_azure", marks=pytest.mark.slow)])
+def anywhere(request):
+    """Settings for each kind of store in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def store(anywhere):
+    return open_store(anywhere)
+
+
+@pytest.fixture
+def dist(tmp_path):
+    return tmp_path / "dist"
+
+
+@pytest.fixture
+def proxy(azure, monkeypatch):
+    """Stands between the index and Azurite."""
+    monkeypatch.setattr(account, "BACKOFF", 0)
+    with proxied(azure) as running:
+        monkeypatch.setenv(account.CONNECTION_STRING, running.connection_string)
+        yield running

@@ -1,0 +1,119 @@
+"""Real pip, uv and Poetry run the commands that we show."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from build_support.base.paths import venv_python
+from build_support.index.account import CONNECTION_STRING
+from build_support.index.address import Address
+from build_support.index.channel import Channel
+from build_support.index.chooser import in_order_of_offer
+from build_support.index.install import commands
+from build_support.index.publish import publish
+from build_support.index.target import open_store
+from build_support.index.upkeep import yank
+from tests.index.helpers import put, renamed_only
+from tests.index.installing import (
+    NIGHTLY,
+    RELEASE,
+    TAG,
+    Machine,
+    release_and_nightly,
+    stand_in_pypi,
+)
+from tests.support.tools import cached, jax_wheels, official_wheel
+from tests.support.wheels import make_wheel
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def pypi(tmp_path_factory):
+    with stand_in_pypi(tmp_path_factory.mktemp("pypi")) as url:
+        yield url
+
+
+def poetry_folder():
+    def install(folder):
+        subprocess.run([sys.executable, "-m", "virtualenv", "-q", "--no-seed", folder], check=True)
+        pip = [sys.executable, "-m", "pip", "--python", venv_python(folder), "install", "-q"]
+        subprocess.run([*pip, "poetry>=2,<3"], check=True)
+
+    return venv_python(cached("poetry-{}.{}".format(*sys.version_info), install)).parent
+
+
+def shown(settings, *, simple=True):
+    """The commands for cuda121, in the page's order."""
+    store = open_store(settings)
+    address = Address(store.url, store.url if simple else None)
+    found = in_order_of_offer(Channel(store).listed())
+    return [commands(wheels, address) for wheels in found if wheels.variant == "cuda121"]
+
+
+def install(tool, offer, folder, pypi):
+    path = [poetry_folder()] if tool == "poetry" else []
+    machine = Machine(folder, pypi, pip=tool == "pip", path=path)
+    if tool == "uv_project":
+        machine.project(offer.uv_project)
+        machine.type("uv lock\nuv sync --locked")
+    else:
+        if tool == "poetry":
+            machine.project(f'[[tool.poetry.source]]\nname = "main"\nurl = "{pypi}"\n')
+        machine.type(getattr(offer, tool))
+    return machine.installed()
+
+
+@pytest.mark.parametrize("simple", [True, False], ids=["pep503", "flat"])
+def test_each_installer_takes_our_release_and_our_nightly(on_azure, dist, tmp_path, pypi, simple):
+    release_and_nightly(dist)
+    publish(on_azure, dist)
+    release, nightly = shown(on_azure, simple=simple)
+    for tool in ("pip", "uv", "uv_project", "poetry"):
+        assert install(tool, release, tmp_path / tool, pypi) == RELEASE, tool
+        if simple and tool != "poetry":
+            assert install(tool, nightly, tmp_path / f"{tool}-nightly", pypi) == NIGHTLY, tool
+
+
+def test_a_renamed_only_wheel_installs_and_so_does_its_repair(on_azure, dist, tmp_path, pypi):
+    old = renamed_only(tmp_path, tag=str(TAG))
+    put(open_store(on_azure), f"cuda121/{old.name}", old.read_bytes())
+    publish(on_azure, None)
+    expected = {"jax": "0.4.13", "jaxlib": "0.4.13", "numpy": "1.26", "scipy": "1.12"}
+    assert install("pip", shown(on_azure)[0], tmp_path / "before", pypi) == expected
+    relabel = ["--label", "cuda12.cudnn89", "--build-tag", "1", "--out", dist / "cuda121"]
+    jax_wheels("relabel", old, *relabel)
+    publish(on_azure, dist)
+    expected["jaxlib"] = "0.4.13+cuda12.cudnn89"
+    assert install("pip", shown(on_azure)[0], tmp_path / "after", pypi) == expected
+
+
+def test_installers_heed_yanks_and_requires_python(on_azure, azure, dist, tmp_path, pypi):
+    for version, python in (("1", None), ("2", None), ("3", "<3")):
+        make_wheel(dist / "cpu", "tool", version, requires_python=python)
+    publish(on_azure, dist)
+    yank(on_azure, ["2"], [], "eats <b>data</b>")
+    machine = Machine(tmp_path / "machine", pypi, pip=True)
+    machine.type(f"pip install -f {azure.url}/unstable/index.html tool")
+    assert machine.installed() == {"tool": "1"}
+    pinned = f"uv pip install --index {azure.url}/unstable/cpu/simple/ tool==2"
+    assert "eats <b>data</b>" in machine.type(pinned)
+
+
+def test_resolving_the_real_jaxlib_transfers_under_50_kb(on_azure, azure, proxy, dist, tmp_path):
+    wheel = official_wheel("jaxlib==0.6.2")
+    (dist / "cpu").mkdir(parents=True)
+    shutil.copy(wheel, dist / "cpu")
+    with pytest.MonkeyPatch.context() as direct:
+        direct.setenv(CONNECTION_STRING, azure.connection_string)
+        publish(on_azure, dist)
+    machine = Machine(tmp_path / "machine", f"{proxy.url}/unstable/cpu/simple/")
+    (machine.folder / "wanted.txt").write_text("jaxlib")
+    target = "--no-deps --only-binary=:all: --python-version 3.11"
+    pip = f'"{sys.executable}" -m pip install --dry-run -t x --platform manylinux2014_x86_64'
+    for command in (f"{pip} -r", "uv pip compile --python-platform x86_64-manylinux2014"):
+        proxy.sent = 0
+        assert "0.6.2" in machine.type(f"{command} wanted.txt {target}")
+        assert 0 < proxy.sent < 50_000
