@@ -20,8 +20,9 @@ def finders(needs: Needs, settings: Settings) -> dict[str, Callable[[], Tool]]:
     modules = {
         "python": python,
         "certificates": network,
-        "msys2": msys2 if needs.platform == WINDOWS else None,
         "compiler": _compilers(needs) if needs.compiler else None,
+        # PATH has this order, and MSYS2's link.exe must not hide MSVC's.
+        "msys2": msys2 if needs.platform == WINDOWS else None,
         "bazel": bazel,
         "cuda": cuda if needs.local_cuda else None,
         "cudnn": cudnn if needs.cudnn else None,
