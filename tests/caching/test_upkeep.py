@@ -35,6 +35,8 @@ def test_trimming_takes_the_least_recently_used_of_all_caches():
         action("b", written=0, read=4),
         action("c", written=5),
     ]
+    if by_age[3].stat().st_atime != 1e9 + 4:
+        pytest.skip("access times cannot be set here, as under Wine")
     spared = [put("wheels/key/a.whl"), put("tools/bazel/bin"), put("cache/bazel/tmp/in-the-making")]
     for kept in (5, 4, 2, 1):
         trim(f"{kept}kB")
