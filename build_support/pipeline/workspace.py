@@ -192,12 +192,20 @@ class Session:
         for variable in variables:
             yield from (f"--action_env={variable}", f"--host_action_env={variable}")
         if needs.python_headers:
-            # The interpreter's path never changes; this makes XLA look at its headers again.
-            marker = (
-                self.workspace.folder / f"python-{recipe.cell.python}-{tools['python'].version}"
-            )
-            marker.mkdir(exist_ok=True)
+            marker = self._mark_headers(f"python-{recipe.cell.python}-{tools['python'].version}")
             yield f"--repo_env=PYTHON_LIB_PATH={marker.as_posix()}"
+
+    def _mark_headers(self, python: str) -> Path:
+        """The interpreter's path never changes. A new PYTHON_LIB_PATH makes XLA look again."""
+        names, lib = [python], "Lib" if os.name == "nt" else "lib/*"
+        for numpy in self.workspace.venv.glob(f"{lib}/site-packages/numpy-*.dist-info"):
+            names.append(numpy.stem)
+            # XLA's copy of these headers is cached by their paths alone, so one names the version.
+            for headers in numpy.parent.glob("numpy/*core/include/numpy"):
+                (headers / f"{numpy.stem}.txt").touch()
+        marker = self.workspace.folder / "-".join(names)
+        marker.mkdir(exist_ok=True)
+        return marker
 
     def _forget_other_compiler(self, compiler: str) -> None:
         """Bazel remembers the first compiler's include folders, and rejects any other's."""
