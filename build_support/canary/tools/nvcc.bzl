@@ -13,19 +13,21 @@ def _cuda_object(ctx):
         action_name = "c++-compile",
         variables = cc_common.empty_variables(),
     )
+    flags = ["-c", ctx.file.src.path, "-O2"] + GPU_FLAGS
+
+    # nvcc takes no clang-cl, and then finds cl.exe on that PATH.
+    if toolchain.compiler != "clang-cl":
+        flags += ["-ccbin", toolchain.compiler_executable]
     if toolchain.compiler in ["msvc-cl", "clang-cl"]:
-        # nvcc takes no clang-cl. Either way it finds cl.exe on that PATH, and runs no vcvars.
-        host = ["--use-local-env", "-Xcompiler=/MD,/Brepro"]
+        flags += ["--use-local-env", "-Xcompiler=/MD,/Brepro"]
         output = ctx.actions.declare_file(ctx.label.name + ".obj")
     else:
-        host = ["-ccbin", toolchain.compiler_executable, "-Xcompiler=-fPIC,-fvisibility=hidden"]
+        # Without --objdir-as-tempdir, nvcc's process id gets into the object.
+        flags += ["--objdir-as-tempdir", "-Xcompiler=-fPIC,-fvisibility=hidden"]
         output = ctx.actions.declare_file(ctx.label.name + ".pic.o")
-
-    # Without --objdir-as-tempdir, nvcc's process id gets into the object.
-    common = ["-c", ctx.file.src.path, "-o", output.path, "-O2", "--objdir-as-tempdir"]
     ctx.actions.run(
         executable = ctx.file._nvcc,
-        arguments = common + host + GPU_FLAGS,
+        arguments = flags + ["-o", output.path],
         inputs = depset([ctx.file.src] + ctx.files._files, transitive = [toolchain.all_files]),
         outputs = [output],
         env = env,
