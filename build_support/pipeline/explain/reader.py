@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -11,7 +12,8 @@ from build_support.base.errors import UsageError
 from build_support.base.process import decode
 from build_support.base.text import sniff_encoding
 
-CHUNK_SIZE = 1 << 18
+CHUNK_SIZE = 1 << 16
+TAIL_CHUNKS = 4
 LINE_LIMIT = 4000  # A longer line loses its middle, which is a compiler's options.
 
 _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b")
@@ -31,23 +33,32 @@ _PREFIXES = re.compile(
 
 @dataclass(frozen=True)
 class LogReader:
-    """Yields each line that holds a trigger word, and every line while `wants_all()`."""
+    """Yields the end of the log whole. Before that, it yields each line that holds a trigger
+    word, and every line while `wants_all()`. None stands for lines that were skipped."""
 
     stream: BinaryIO
     triggers: Iterable[bytes]
     wants_all: Callable[[], bool]
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[str | None]:
+        tail: deque[bytes] = deque()
         for block in _blocks(_chunks(self.stream)):
-            position = 0
-            for trigger in [*sorted(self._triggered(block)), len(block)]:
-                while position <= trigger and position < len(block):
-                    if position < trigger and not self.wants_all():
-                        position = trigger
-                        continue
+            tail.append(block)
+            if len(tail) > TAIL_CHUNKS:
+                yield from self._skim(tail.popleft())
+        yield from map(_clean, b"".join(tail).splitlines())
+
+    def _skim(self, block: bytes) -> Iterator[str | None]:
+        position = 0
+        for trigger in [*sorted(self._triggered(block)), len(block)]:
+            while position <= trigger and position < len(block):
+                if position == trigger or self.wants_all():
                     end = block.index(b"\n", position)
                     yield _clean(block[position:end])
                     position = end + 1
+                else:
+                    yield None
+                    position = trigger
 
     def _triggered(self, block: bytes) -> set[int]:
         """Where those lines start. Searching a block at a time is what makes a large log quick."""

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 
 from build_support.pipeline.explain.knowledge import Knowledge, Signature
 
-_ATTENTION = 100  # After an error, this many lines are read whether or not they hold a trigger.
+_ATTENTION = 2000  # After an error, this many lines are read whether or not they hold a trigger.
 _BEFORE, _AFTER = 2, 5  # Lines of context.
 _WIDTH = 600
+_CONSEQUENCE, _SURVIVED, _SUSPECT, _STRAY, _FIRM = range(5)
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Failure:
     matches: list[str] = field(default_factory=list)  # The lines that the signature matched.
     excerpt: list[str] = field(default_factory=list)  # The first error, with its context.
     detailed: bool = False  # The excerpt holds an error line.
-    diagnosed: bool = False  # A compiler has named a place in the source: the rest follows from it.
+    diagnosed: bool = False  # It is a compiler's or linker's, so later ones may follow from it.
 
     def evidence(self) -> list[str]:
         lines = self.matches or self.excerpt
@@ -32,16 +33,24 @@ class Failure:
         half = _WIDTH // 2
         return [x if len(x) <= _WIDTH else f"{x[:half]} ... {x[-half:]}" for x in lines]
 
+    def conclusive(self) -> bool:
+        return self.detailed or bool(self.heading and self.signature)
+
     def weight(self) -> int:
-        if self.doubtful:
-            return 2 if self.signature else 0 if self.follow_on else 1
-        return 4 if self.heading or self.signature or self.diagnosed else 3
+        """How surely this is what stopped the build."""
+        if not self.doubtful:
+            return _FIRM if self.heading or self.signature or self.diagnosed else _STRAY
+        if self.signature:
+            return _SUSPECT
+        return _CONSEQUENCE if self.follow_on else _SURVIVED
 
     def yields_to(self, later: "Failure") -> bool:
         if self.weight() != later.weight():
             return self.weight() < later.weight()
-        # A bare "action failed" is no cause, so one that is known says more.
-        return bool(later.signature) and not (self.signature or self.detailed)
+        if self.conclusive():
+            return False
+        # Known words outside any error may be chatter, and a bare "action failed" is no cause.
+        return later.conclusive() if self.signature else bool(later.signature)
 
 
 class Search:
@@ -66,13 +75,13 @@ class Search:
         first = self._first
         return first if first and not (first.doubtful and self._earlier) else self._earlier
 
-    def feed(self, line: str) -> None:
+    def feed(self, line: str | None) -> None:
+        if line is None:
+            self._recent.clear()
+            self._context_wanted = 0
         if not line:
             return
-        if self._attention:
-            self._attention -= 1
-        else:
-            self._recent.clear()  # Lines may have been skipped.
+        self._attention = max(self._attention - 1, 0)
         for signature, clue in self._conditional:
             if clue.search(line):
                 self._clues[signature] = line
@@ -98,7 +107,7 @@ class Search:
         first = self._first
         if first is None or first.doubtful:
             return False
-        return self._ended or (first.weight() == 4 and bool(first.signature or first.detailed))
+        return self._ended or (first.weight() == _FIRM and first.conclusive())
 
     def _next_run(self, *, succeeded: bool) -> None:
         if self._ended:
@@ -115,10 +124,12 @@ class Search:
 
     def _examine(self, line: str) -> None:
         failure = self._open
-        if self._is("source", line):
+        if self._is("context", line):
             self._add_context(line)
             return
         if self._is("harmless", line) or (failure is None and self._is("java-trace", line)):
+            if failure and failure.detailed:
+                self._context_wanted = 0
             return
         follow_on = self._is("follow-on", line)
         signature = None if failure and failure.diagnosed else self._match(line)
@@ -151,7 +162,7 @@ class Search:
             self._recent.append(line)
 
     def _add_context(self, line: str) -> None:
-        if self._open and self._context_wanted and self._attention:
+        if self._open and self._context_wanted:
             self._open.excerpt.append(line)
             self._context_wanted -= 1
 

@@ -1,0 +1,60 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from build_support.config.load import simple_fields
+from build_support.pipeline.explain.knowledge import load_knowledge
+from tests.explain.logs import HEADING, NOISE, explain, failed_build
+from tests.support.tools import ROOT
+
+SIGNATURES = load_knowledge().signatures
+SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text(encoding="utf-8"))
+EPILOGUE = f"{'.' * 3000}\n" * 120  # Pushes the failure into the part that is only skimmed.
+
+
+def test_every_signature_has_a_sample():
+    assert set(SAMPLES) == {signature.name for signature in SIGNATURES}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_failure_is_known_alone_and_in_a_noisy_build(name):
+    for sample in SAMPLES[name]:
+        # Bazel warns before it starts any action.
+        warning, output = re.fullmatch(r"(WARNING: .*\n)?((?s:.*))", sample).groups("")
+        build = warning + failed_build(output)
+        for log in (sample, build, build + EPILOGUE):
+            found = explain(log)
+            assert (found.known, found.name) == (True, name), sample
+            assert set(found.evidence) & set(sample.splitlines())
+            assert not set(found.evidence) & set(NOISE.splitlines())
+
+
+@pytest.mark.parametrize("prefix", ["WARNING: ", "a.cc:1:2: warning: ", "nvcc warning : "])
+def test_a_warning_is_never_blamed_whatever_it_says(prefix):
+    lines = [line for samples in SAMPLES.values() for log in samples for line in log.splitlines()]
+    found = explain(failed_build("\n".join(prefix + line for line in lines)))
+    assert (found.known, found.evidence) == (False, [HEADING])
+
+
+def test_only_memory_failures_ask_for_fewer_jobs():
+    assert {name for name, (log, *_) in SAMPLES.items() if explain(log).out_of_memory} == {
+        "pagefile-too-small",
+        "msvc-out-of-memory",
+        "bazel-out-of-memory",
+        "out-of-memory",
+        "bazel-killed",
+    }
+
+
+def test_fixes_name_options_that_exist():
+    named = {name for s in SIGNATURES for name in re.findall(r"`--([\w-]+)", s.fix)}
+    assert "jobs" in named
+    assert named <= set(simple_fields())
+
+
+def test_the_docs_list_every_signature():
+    table = "".join(f"| `{s.name}` | {s.cause} | {s.fix} |\n" for s in SIGNATURES)
+    page = (ROOT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
+    assert f"|---|\n{table}\n" in page, f"The table's rows should be:\n{table}"
