@@ -94,6 +94,13 @@ def lint(session: nox.Session) -> None:
 
 
 @nox.session
+def package(session: nox.Session) -> None:
+    """Make this project's own sdist and wheel, in build/release/."""
+    session.install("build")
+    session.run("python", "-m", "build", "--outdir=build/release")
+
+
+@nox.session
 def benchmark(session: nox.Session) -> None:
     """Run the benchmarks that are named after `--`, or all of them."""
     session.install("-e", ".", *nox.project.dependency_groups(PROJECT, "test"))

@@ -19,6 +19,7 @@ _COMMANDS = {
     "inspecting": ["verify", "relabel"],
     "caching": ["cache"],
     "publishing": ["publish", "promote", "yank", "prune", "check", "serve"],
+    "actions": ["init", "actions"],
 }
 _MODULES = {name: module for module, names in _COMMANDS.items() for name in names}
 

@@ -23,14 +23,28 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 @click.command()
 @click.option(
-    "--platform", type=click.Choice(PLATFORMS, case_sensitive=False), help="Default: this host."
+    "--platform",
+    type=click.Choice(PLATFORMS, case_sensitive=False),
+    envvar="JAX_WHEELS_PLATFORM",
+    help="Default: this host; with --github, those of the matrix.",
 )
 @click.option("--online", is_flag=True, help="Resolve branches, fetch forks, and ask Azure.")
 @_json
+@click.option("--github", is_flag=True, help="Print the jobs of `[actions]`, as a JSON matrix.")
 @_symlink_python
 @_settings
-def plan(settings: Settings, platform: Platform | None, online: bool, as_json: bool) -> None:
+def plan(
+    settings: Settings, platform: Platform | None, online: bool, as_json: bool, github: bool
+) -> None:
     """Show what would be built, reused or refused."""
+    if github:
+        from build_support.pipeline.actions.matrix import plan_jobs
+
+        if as_json:
+            raise click.UsageError("Give --json or --github, not both.")
+        console.result_json(plan_jobs(settings, platform, online=online))
+        return
+
     from build_support.pipeline.preview import preview
 
     cells = preview(settings, platform or host_platform(), online=online)

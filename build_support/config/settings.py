@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from build_support.config.actions import ActionsSettings
 from build_support.config.index import IndexSettings
 from build_support.config.model import (
     CudaVersion,
@@ -152,4 +153,5 @@ class Settings(Table, frozen=True):
     ] = None
 
     index: Annotated[IndexSettings, about("Publishing.")] = IndexSettings()
+    actions: Annotated[ActionsSettings, about("GitHub Actions.")] = ActionsSettings()
     profiles: Annotated[dict[Name, Profile], about("Profiles to add or change.")] = {}

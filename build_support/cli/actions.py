@@ -1,0 +1,70 @@
+"""`init`, and the steps of the GitHub Actions workflows."""
+
+from pathlib import Path
+
+import click
+
+from build_support.base import console
+from build_support.cli.options import with_settings
+from build_support.config.settings import Settings
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("folder", default=".", metavar="[DIR]", type=_FOLDER)
+def init(folder: Path) -> None:
+    """Write jax-wheels.toml and the workflows into your repository.
+
+    A file that exists is kept. To get a newer one, delete it first.
+    """
+    from build_support.pipeline.actions import github, init
+
+    console.result(console.table((outcome, name) for name, outcome in init.init(folder)))
+    console.say(f"\nChoose the matrix in jax-wheels.toml, and commit all. {github.SET_UP_AZURE}")
+
+
+@click.group()
+def actions() -> None:
+    """The steps of the GitHub Actions workflows."""
+
+
+@actions.command("prepare")
+@with_settings()
+def prepare_step(settings: Settings) -> None:
+    """Make a GitHub-hosted runner fit for the build."""
+    from build_support.pipeline.actions import runner
+
+    runner.prepare(settings)
+
+
+@actions.command("collect")
+@click.option("--temp", envvar="RUNNER_TEMP", show_envvar=True, required=True, type=_FOLDER)
+@with_settings()
+def collect_step(settings: Settings, temp: Path) -> None:
+    """Merge the wheels in the runner's TEMP/artifacts into dist."""
+    from build_support.pipeline.actions import rounds
+
+    rounds.collect(temp / "artifacts", settings.out)
+
+
+@actions.command("round")
+@click.option("--number", envvar="ROUND", show_envvar=True, type=click.IntRange(1), default=1)
+@click.option("--commits", envvar="COMMITS", show_envvar=True, default="", help="From the plan.")
+@with_settings()
+def round_step(settings: Settings, number: int, commits: str) -> None:
+    """Build until the time limit, and say whether to go on."""
+    from build_support.pipeline.actions import rounds
+
+    rounds.build_round(settings, number, commits)
+
+
+@actions.command("release")
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.option("--tag", envvar="GITHUB_REF_NAME", show_envvar=True, required=True)
+@with_settings()
+def release_step(settings: Settings, folder: Path, tag: str) -> None:
+    """Promote the matrix's wheels, and release them with DIR's files."""
+    from build_support.pipeline.actions import release
+
+    release.release(settings, tag, folder)

@@ -1,0 +1,1 @@
+"""The logic of the GitHub Actions workflows, which themselves only call nox."""
