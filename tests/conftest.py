@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from build_support.cli import main
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -17,3 +19,17 @@ def _isolated(tmp_path, monkeypatch):
     """Each test starts in an empty folder, with an empty home."""
     monkeypatch.setenv("JAX_WHEELS_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process, checks its exit code, and returns what it printed."""
+
+    def run(*args, expect=0):
+        capsys.readouterr()
+        code = main([str(arg) for arg in args])
+        printed = capsys.readouterr()
+        assert code == expect, printed.out + printed.err
+        return printed
+
+    return run

@@ -103,6 +103,8 @@ def _read(path: Path) -> Values:
     for key in ("jax", "bazel-path", "conda-env"):  # Each is a name, or a path from the file.
         if key in values and (folder / values[key]).exists():
             values[key] = str(folder / values[key])
+    if values.get("index", {}).get("to", "azure").lower() != "azure":
+        values["index"]["to"] = str(folder / Path(values["index"]["to"]).expanduser())
     return values
 
 

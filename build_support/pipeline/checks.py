@@ -109,8 +109,13 @@ def arguments(recipe: Recipe, step: Step) -> str:
 @functools.cache
 def _offered_options(folder: Path) -> set[str]:
     command = [sys.executable, "-B", "build/build.py", "build", "--help"]
-    failure = f"`build.py build --help` fails in {folder}"
-    text = process.check(command, cwd=folder, env=environment.inherited(), failure=failure)
+    text = process.check(
+        command,
+        cwd=folder,
+        env=environment.inherited(),
+        failure=f"`build.py build --help` fails in {folder}",
+        fix="Mend build.py, or give the profile a `command` of its own.",
+    )
     return set(re.findall(r"--\w+", text))
 
 

@@ -57,9 +57,10 @@ def make_checkout(folder, version, *, fault=None, hand_over=None, setup=False):
         "fault": fault,
         "hand_over": {role: str(path) for role, path in (hand_over or {}).items()},
     }
+    variable = "_version" if release.since("0.4.15") else "__version__"
     contents = {
         "standin.json": json.dumps(me),
-        "jax/version.py": f'{"_version" if release.since("0.4.15") else "__version__"} = "{version}"\n',
+        "jax/version.py": f'{variable} = "{version}"\n',
         ".bazelversion": f"{release.bazel}\n",
         ".gitignore": ".bazelrc.user\n.jax_configure.bazelrc\n",
         "WORKSPACE": "",
