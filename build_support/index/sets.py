@@ -97,7 +97,11 @@ def wheel_sets(entries: Iterable[Entry]) -> list[WheelSet]:
             wheels = tuple(filter(None, [source.get(("jax", _ANY, _ANY)), *members]))
             version = version_of(main.name.version)
             found.append(WheelSet(variant, system, python, package, main, version, wheels))
-    return sorted(found, key=lambda s: (s.package != "canary", s.version), reverse=True)
+    return sorted(found, key=_recency, reverse=True)
+
+
+def _recency(found: WheelSet) -> tuple[Version, bool, Version]:
+    return version_of(found.version.public), found.variant != "cpu", found.version
 
 
 def _preference(entry: Entry) -> tuple[bool, bool, int]:
