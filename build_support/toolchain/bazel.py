@@ -66,7 +66,8 @@ def find(needs: Needs, settings: Settings) -> Tool:
 
 def _named(name: str, needs: Needs, settings: Settings) -> Tool:
     fix = f"Name another, or leave out `bazel-path` and BAZEL_PATH to get Bazel {needs.bazel}."
-    found = shutil.which(Path(name).expanduser() if Path(name).name != name else name)
+    as_file = str(Path(name).expanduser().absolute())
+    found = shutil.which(name) or shutil.which(as_file)
     if not found:
         raise UsageError(f"`bazel-path` is {name}, which is no program here or on PATH.", fix)
     path = Path(found).absolute()

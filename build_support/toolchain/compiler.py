@@ -16,6 +16,8 @@ from build_support.toolchain.tool import Tool
 _WRAPPERS = ("ccache", "sccache", "distcc", "icecc")
 # Folders that a distribution keeps off PATH.
 _SIDE_BY_SIDE = ("usr/lib/llvm-*/bin", "opt/rh/*toolset-*/root/usr/bin")
+# Where Bazel downloads CUDA, XLA switches nvcc's check of clang off, and JAX is built with this.
+_UPSTREAMS_CLANG = 18
 _VERSION_MACROS = {  # clang goes first, since it also defines gcc's.
     "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
     "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
@@ -127,7 +129,9 @@ def _newest_accepted(needs: Needs) -> int | None:
     limits = toolkit(needs.cuda) if needs.cuda else None
     if not limits:
         return None
-    return limits.gcc_max if needs.compiler == "gcc" else limits.clang_max
+    if needs.compiler == "gcc":
+        return limits.gcc_max
+    return limits.clang_max if needs.local_cuda else max(limits.clang_max, _UPSTREAMS_CLANG)
 
 
 def _flaw(found: _Compiler, needs: Needs) -> str | None:

@@ -83,7 +83,7 @@ def test_only_the_right_version_on_path_is_used(path):
 @posix_only
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("old", "is Bazel 6.5.0"), ("other", "does not answer"), ("./gone", "no program")],
+    [("old", "is Bazel 6.5.0"), ("other", "does not answer"), ("./bazel", "no program")],
 )
 def test_a_named_bazel_is_never_replaced(path, name, cause):
     script(path / "bazel", "echo bazel 7.7.1")

@@ -69,6 +69,14 @@ def test_clang_needs_its_sibling(path):
     assert find(named, compiler="clang", cuda="12.1").env["CXX"] == str(path / "clang++")
 
 
+def test_hermetic_cuda_takes_upstreams_clang(path):
+    named = Settings(compiler_path=driver(path / "clang", "clang", 18))
+    script(path / "clang++", "")
+    assert find(named, compiler="clang", cuda="12.3").version == "clang 18.2.0"
+    with pytest.raises(UsageError, match="up to 16"):
+        find(named, compiler="clang", cuda="12.3", local_cuda=True)
+
+
 def test_a_named_compiler_is_never_replaced(path):
     driver(path / "gcc", "gcc", 12)
     causes = {
