@@ -85,6 +85,7 @@ def test_showing_gives_sizes_and_changes_nothing(kept, capsys):
 def test_cleaning_takes_only_what_is_named_and_ours(kept):
     assert main(["cache", "--clean", "Bazel"]) == 0
     assert left(kept) == set(kept) - {"bazel"}
+    assert not list(home().glob("cache/bazel/*"))
     assert main(["cache", "--clean", "all"]) == 0
     assert left(kept) == {"wheels", "theirs"}
     assert main(["cache", "--clean", "logs,wheels"]) == 0

@@ -4,7 +4,7 @@ import os
 import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,7 +93,8 @@ def discard(path: Path) -> None:
 
 
 def discard_unless_busy(path: Path) -> bool:
-    with unless_busy(path) as free:
+    guarded = Path(f"{path}.lock").exists()  # Asking would leave such a file beside each log.
+    with unless_busy(path) if guarded else nullcontext(True) as free:
         if free:
             discard(path)
         return free
