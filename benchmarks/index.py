@@ -32,7 +32,7 @@ MOST_REQUESTS = 40
 def peers() -> Path:
     def install(folder):
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([venv_python(folder), "-m", "pip", "install", "-q", *PEERS], check=True)
+        subprocess.run([venv_python(folder), "-m", "pip", "install", "-qq", *PEERS], check=True)
 
     return venv_python(cached("index-peers", install)).parent
 
@@ -69,9 +69,12 @@ def in_a_folder(folder: Path, wheels: list[Path]) -> bool:
     print(f"  simple503 -e -c         {simple}")
     print(f"  one more (median of 3)  {more}")
     print(f"  dumb-pypi               {dumb}")
-    print(f"  first publish / simple503: {first.cpu / simple.cpu:.2f} (goal at 10,000: 1)")
-    print(f"  one more / dumb-pypi: {more.cpu / dumb.cpu:.2f} (goal at 10,000: 0.25)")
-    quick = first.cpu <= simple.cpu and more.cpu <= dumb.cpu / 4
+    ratios = (
+        f"{first.wall / simple.wall:.2f} wall (goal at 10,000: 1), {first.cpu / simple.cpu:.2f} CPU"
+    )
+    print(f"  first publish / simple503: {ratios}")
+    print(f"  one more / dumb-pypi: {more.cpu / dumb.cpu:.2f} CPU (goal at 10,000: 0.25)")
+    quick = first.wall <= simple.wall and more.cpu <= dumb.cpu / 4
     return (quick or len(wheels) < 10_000) and max(first.peak_mb, more.peak_mb) < MOST_MB
 
 

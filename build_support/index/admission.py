@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -71,10 +72,10 @@ def lacking_pjrt(available: Iterable[Entry], wheels: Iterable[Entry]) -> list[En
     plugins = [entry for entry in wheels if entry.pjrt]
     if not plugins:
         return []
-    pjrts = defaultdict(list)
+    versions = defaultdict(set)
     for entry in available:
         if "pjrt" in entry.file.lower() and (name := entry.name):
-            pjrts[entry.variant, canonical(name.project)].append(name)
+            versions[entry.variant, canonical(name.project), name.system].add(name.version)
 
     def is_served(plugin: Entry) -> bool:
         assert plugin.name
@@ -82,14 +83,12 @@ def lacking_pjrt(available: Iterable[Entry], wheels: Iterable[Entry]) -> list[En
             wanted = Requirement(str(plugin.pjrt))
         except InvalidRequirement:
             return False
-        return any(
-            name.system in (plugin.name.system, "any")
-            and wanted.specifier.contains(name.version, prereleases=True)
-            for name in sorted(
-                pjrts[plugin.variant, canonical(wanted.name)],
-                key=lambda name: name.version not in str(plugin.pjrt),  # The likely one first.
-            )
-        )
+        for system in (plugin.name.system, "any"):
+            found = versions[plugin.variant, canonical(wanted.name), system]
+            likely = {plugin.name.version} & found
+            if any(wanted.specifier.contains(v, prereleases=True) for v in chain(likely, found)):
+                return True
+        return False
 
     return [plugin for plugin in plugins if not is_served(plugin)]
 

@@ -1,5 +1,6 @@
 """The wheels of a `dist` folder, checked."""
 
+import functools
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,10 +10,12 @@ from build_support.base.errors import Error, UsageError
 from build_support.index.admission import listing
 from build_support.index.catalog import Entry
 from build_support.index.describe import describe
-from build_support.index.parallel import each
+from build_support.index.parallel import each, in_processes
 
 _VARIANT = re.compile(r"[a-z0-9]([a-z0-9_.-]*[a-z0-9])?")
+# Large wheels are unpacked outside the GIL; with many small ones, the time goes to Python.
 _LARGE = 10**6
+_MANY = 2000
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,12 @@ class Local:
 
 
 def read_batch(folder: Path) -> list[Local]:
-    now = datetime.now(UTC)
-
-    def read(file: Path) -> Local:
-        changed = file.stat().st_mtime_ns
-        found = describe(file, f"{file.parent.name.lower()}/{file.name}", now)
-        return Local(file, changed, found.entry, found.metadata)
-
     wheels = _find(folder)
-    batch = each(read, wheels, threads=any(file.stat().st_size > _LARGE for file in wheels[:50]))
+    read = functools.partial(_read, now=datetime.now(UTC))
+    if len(wheels) >= _MANY:
+        batch = in_processes(read, wheels)
+    else:
+        batch = each(read, wheels, threads=any(file.stat().st_size > _LARGE for file in wheels))
     faults = [
         f"{local.file}: {name}: {detail}"
         for local in batch
@@ -52,6 +52,12 @@ def read_batch(folder: Path) -> list[Local]:
             "Build, copy or relabel those wheels again, or move them away.",
         )
     return batch
+
+
+def _read(file: Path, now: datetime) -> Local:
+    changed = file.stat().st_mtime_ns
+    found = describe(file, f"{file.parent.name.lower()}/{file.name}", now)
+    return Local(file, changed, found.entry, found.metadata)
 
 
 def _find(folder: Path) -> list[Path]:

@@ -1,7 +1,6 @@
 """A channel in a folder, for any static web server."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -9,8 +8,6 @@ from pathlib import Path
 
 from build_support.base import files
 from build_support.index.store import Fetched, Progress, Store
-
-_DRAFTS = ".jax-wheels-drafts"
 
 
 class FolderStore:
@@ -20,17 +17,17 @@ class FolderStore:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.location = str(root)
+        self._drafts = root / ".jax-wheels-drafts"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        drafts = self.root / _DRAFTS
         with files.locked(self.root / ".jax-wheels"):
-            files.remove(drafts)  # What a killed run left half written.
-            drafts.mkdir()
+            files.remove(self._drafts)  # What a killed run left half written.
+            self._drafts.mkdir()
             try:
                 yield
             finally:
-                files.remove(drafts)
+                files.remove(self._drafts)
 
     def website(self) -> None:
         return None
@@ -54,15 +51,18 @@ class FolderStore:
         yield Fetched(file, datetime.fromtimestamp(file.stat().st_mtime, UTC))
 
     def write(self, name: str, data: bytes) -> None:
-        with self._draft_of(name) as draft:
-            draft.write_bytes(data)
+        draft = self._draft()
+        draft.write_bytes(data)
+        _move(draft, self.root / name)
 
     def add(self, name: str, file: Path, progress: Progress) -> bool:
-        if (self.root / name).exists():
+        target, draft = self.root / name, self._draft()
+        if target.exists():
             return False
-        with self._draft_of(name) as draft:
-            shutil.copyfile(file, draft)
-            progress(draft.stat().st_size)
+        with file.open("rb", buffering=0) as source, draft.open("wb") as copy:
+            while chunk := source.read(2**18):
+                progress(copy.write(chunk))
+        _move(draft, target)
         return True
 
     def copy(self, name: str, source: Store, source_name: str) -> bool:
@@ -74,13 +74,15 @@ class FolderStore:
         with suppress(OSError):  # A server would answer for an empty folder, instead of 404.
             (self.root / name).parent.rmdir()
 
-    @contextmanager
-    def _draft_of(self, name: str) -> Iterator[Path]:
-        draft = self.root / _DRAFTS / os.urandom(8).hex()
-        yield draft
-        target = self.root / name
-        if not target.parent.is_dir():
-            target.parent.mkdir(parents=True, exist_ok=True)
+    def _draft(self) -> Path:
+        return self._drafts / os.urandom(8).hex()
+
+
+def _move(draft: Path, target: Path) -> None:
+    try:
+        files.replace(draft, target)
+    except FileNotFoundError:
+        target.parent.mkdir(parents=True, exist_ok=True)
         files.replace(draft, target)
 
 
