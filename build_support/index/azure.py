@@ -87,15 +87,10 @@ class AzureStore:
             yield Fetched(file, properties.last_modified)
 
     def write(self, name: str, data: bytes) -> None:
-        with self._changing():
-            try:
-                self._blob(name).upload_blob(
-                    data, overwrite=True, content_settings=_settings(name), validate_content=True
-                )
-            except HttpResponseError as error:
-                # An account with real folders may refuse such a name; `address.py` then notices.
-                if not (name.endswith("/") and error.status_code in (400, 409)):
-                    raise
+        with self._changing(), _unless_a_folder(name):
+            self._blob(name).upload_blob(
+                data, overwrite=True, content_settings=_settings(name), validate_content=True
+            )
 
     def add(self, name: str, file: Path, progress: Progress) -> bool:
         sent = 0
@@ -131,7 +126,7 @@ class AzureStore:
         return False
 
     def delete(self, name: str) -> None:
-        with self._changing(), suppress(ResourceNotFoundError):
+        with self._changing(), _unless_a_folder(name), suppress(ResourceNotFoundError):
             self._blob(name).delete_blob()
 
     def _blob(self, name: str) -> BlobClient:
@@ -188,6 +183,16 @@ def _unless_taken() -> Iterator[None]:
         yield
     except HttpResponseError as error:
         if error.status_code not in (409, 412):
+            raise
+
+
+@contextmanager
+def _unless_a_folder(name: str) -> Iterator[None]:
+    """An account with real folders may refuse a name that ends in `/`. `address.py` notices."""
+    try:
+        yield
+    except HttpResponseError as error:
+        if not (name.endswith("/") and error.status_code in (400, 409)):
             raise
 
 
