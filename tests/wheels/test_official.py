@@ -1,5 +1,6 @@
 """JAX's own wheels, from the package index: they must pass, and fail once they are damaged."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -10,12 +11,13 @@ import pytest
 
 from build_support.base.paths import venv_python
 from build_support.wheels.audit import audit
+from build_support.wheels.binaries import binaries_of
 from build_support.wheels.read import open_wheel
 from build_support.wheels.relabel import relabel
 from build_support.wheels.report import faults
 from build_support.wheels.write import Writer
 from tests.support.tools import jax_wheels, official_wheel
-from tests.wheels.libraries import compile_library, on_linux
+from tests.wheels.libraries import compile_library, fat_binary, on_linux
 
 pytestmark = pytest.mark.slow
 runs_here = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the wheels are cp311")
@@ -53,6 +55,14 @@ def test_real_gpu_code_is_read():
     assert finding.detail.endswith("GPU code for sm_50 sm_60 sm_70 sm_80 sm_90 compute_90")
 
 
+def test_real_windows_gpu_code_is_read():
+    """JAX publishes none, so this is a library of NVIDIA's."""
+    with open_wheel(official_wheel("nvidia-nvjpeg-cu12==12.2.0.2", "windows")) as archive:
+        (binary,) = binaries_of(archive, "nvjpegCreate").values()
+    assert {"sm_50", "sm_80", "sm_90", "compute_90"} <= binary.gpu_targets
+    assert (binary.format, binary.exports) == ("pe", {"nvjpegCreate"})
+
+
 def test_damage_is_named(tmp_path):
     source = official_wheel("jaxlib==0.4.13", "windows")
     data, wheel = source.read_bytes(), tmp_path / source.name
@@ -84,7 +94,14 @@ def test_an_old_release_runs_with_no_pin_added(tmp_path, version):
     jax_wheels("relabel", wheel, "--label=selfbuilt", "--ceilings", "--out=out")
     python = environment(tmp_path / "env", "-f", "out", f"jax[cpu]=={version}")
     assert f"ok: cpu: jax {version} got jit, grad and a linear solve right" in check(python)
-    if version == "0.4.25":
+    if version == "0.4.13":  # GPU code under no CUDA label, as the old builder's wheels install.
+        (site,) = (tmp_path / "env").glob("lib/*/site-packages")
+        compile_library(site / "kernels.so", fat_binary(80))
+        with next(site.glob("jaxlib-*/RECORD")).open("a") as listing:
+            listing.write("kernels.so,,\n")
+        said = check(python, env={"CUDA_VISIBLE_DEVICES": ""})
+        assert re.search("skip: gpu: .*NVIDIA driver", said)
+    else:
         subprocess.run(
             [python, "-m", "pip", "install", "-q", "--no-compile", "-U", "numpy"], check=True
         )

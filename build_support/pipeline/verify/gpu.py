@@ -28,8 +28,7 @@ def driver_of(target: Target) -> Driver:
 
 def check_gpu(target: Target, jaxlib: str, *, own_machine: bool) -> Finding:
     """What a build machine lacks is no fault of the wheels; on a user's own it is the answer."""
-    majors = {project.cuda_major for project in target.projects if project.cuda_major}
-    major = max(majors | set(re.findall(r"\+cuda(\d\d)\.cudnn", jaxlib)), default=None)
+    major = _cuda_major(target, jaxlib)
     if not major:
         return Finding("skip", "gpu", "there is no CUDA wheel")
     driver = driver_of(target)
@@ -63,6 +62,20 @@ def runtime_libraries(major: str, jaxlib: str, windows: bool = os.name == "nt") 
     if windows:
         return [f"{name}64_{number.replace('.', '')}.dll" for name, number in versions.items()]
     return [f"lib{name}.so.{number}" for name, number in versions.items()]
+
+
+def _cuda_major(target: Target, jaxlib: str) -> str | None:
+    named = {project.cuda_major for project in target.projects if project.cuda_major}
+    if named := named or set(re.findall(r"\+cuda(\d\d)\.cudnn", jaxlib)):
+        return max(named)
+    release = nearest(jaxlib)
+    if not release or not any(binary.gpu_targets for binary in target.binaries.values()):
+        return None
+    # A wheel that was only renamed loses its label when installed: take the CUDA that is here.
+    return min(
+        sorted(release.cudnn, reverse=True),
+        key=lambda major: len(target.ask("unloadable", *runtime_libraries(major, jaxlib))),
+    )
 
 
 def _misfits(target: Target, major: str, driver: Driver) -> Iterator[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from build_support.base.errors import UsageError
 from build_support.base.paths import venv_python
+from build_support.releases.names import project_of
 
 
 def groups_of(paths: Sequence[Path]) -> list[tuple[list[Path], bool]]:
@@ -16,7 +17,7 @@ def groups_of(paths: Sequence[Path]) -> list[tuple[list[Path], bool]]:
     for path in files:
         by_folder.setdefault(path.parent, []).append(path)
     # `dist/*/*.whl` is several variants, each with its jaxlib. Other files are meant as one lot.
-    apart = all(any("lib-" in path.name for path in group) for group in by_folder.values())
+    apart = all(any(map(_is_jaxlib, group)) for group in by_folder.values())
     groups = [(group, True) for group in (by_folder.values() if apart else [files])]
     for folder in filter(Path.is_dir, paths):
         inside = [wheels for sub in _folders(folder) if (wheels := _wheels(sub))]
@@ -36,6 +37,11 @@ def active_python() -> Path:
     if found := shutil.which("python") or shutil.which("python3"):
         return Path(found)
     raise UsageError("There is no Python on PATH.", "Name one with --python-path.")
+
+
+def _is_jaxlib(wheel: Path) -> bool:
+    project = project_of(wheel.name.partition("-")[0])
+    return bool(project and project.role == "jaxlib")
 
 
 def _folders(top: Path) -> list[Path]:
