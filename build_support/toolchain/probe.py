@@ -35,7 +35,9 @@ def on_path(pattern: str) -> Iterator[Path]:
     name = re.compile(rf"(?i)(?:{pattern})\.exe" if os.name == "nt" else pattern)
     for folder in distinct(Path(entry) for entry in os.get_exec_path() if entry):
         with suppress(OSError):
-            for path in sorted(path for path in folder.iterdir() if name.fullmatch(path.name)):
+            # Making a Path of every name in /usr/bin would slow an unchanged rerun.
+            matches = sorted(filter(name.fullmatch, os.listdir(folder)))  # noqa: PTH208
+            for path in (folder / match for match in matches):
                 if path.is_file() and os.access(path, os.X_OK):
                     yield path.absolute()
 
