@@ -157,7 +157,8 @@ def _stop(child: "subprocess.Popen[bytes]", grace: float) -> None:
     try:
         if sys.platform == "win32":
             if grace == _GRACE_SECONDS:
-                with suppress(OSError):
+                # Without a console it fails, and Python 3.11 makes a SystemError of that.
+                with suppress(OSError, SystemError):
                     child.send_signal(signal.CTRL_BREAK_EVENT)
                     child.wait(grace)
         else:
