@@ -12,6 +12,7 @@ from build_support.pipeline import checks, doctor, resources
 from build_support.pipeline.recipes import gather
 from build_support.pipeline.resources import Machine
 from tests.support.standin import commit, runs
+from tests.support.tools import require
 from tests.support.wheels import make_wheel
 from tests.toolchain.machine import script
 
@@ -46,6 +47,7 @@ def test_a_fit_machine_passes_every_check_and_is_left_as_it_was(standin, cli, tm
 
 
 def test_tools_that_the_build_installs_are_no_problem(cli, tmp_path):
+    require("git")
     said = cli("doctor", "--python=3.14t", "--cuda=cpu", "--waive=compiler,msys2,symlinks").out
     assert "the build will install 7.7.0, from Bazel's releases" in said
     assert list(tmp_path.iterdir()) == []

@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from build_support.releases.jax import nearest
+from tests.support.tools import require
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 
@@ -30,7 +31,8 @@ def recorded(file, version):
 
 def git(folder, *args):
     who = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "core.autocrlf=false"]
-    done = subprocess.run(["git", *who, *args], cwd=folder, check=True, capture_output=True)
+    command = [require("git"), *who, *args]
+    done = subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return done.stdout.decode().strip()
 
 
