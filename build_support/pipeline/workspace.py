@@ -78,7 +78,9 @@ class Workspace:
 
     def tree_path(self, tree: Tree) -> Path:
         """Bazel only reads the other repositories, so most need no copy."""
-        awkward = set(tree.path.as_posix()) & set('"$%`')
+        path = tree.path.as_posix()
+        # On Windows, Bazel's actions pass paths through the system's code page.
+        awkward = set(path) & set('"$%`') or (os.name == "nt" and not path.isascii())
         return self.folder / "repos" / tree.name if tree.patches or awkward else tree.path
 
     def places(self, recipe: Recipe, tools: Mapping[str, Path]) -> Places:
