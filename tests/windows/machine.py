@@ -1,4 +1,4 @@
-"""Stand-ins for what Microsoft's installers leave on a machine, on any host."""
+"""Stand-ins for what the installers of a build's tools leave on a machine, on any host."""
 
 import io
 import json
@@ -6,6 +6,7 @@ import os
 import sys
 import zipfile
 from importlib import resources
+from pathlib import Path
 
 # As the real one: it hides Build Tools, previews and unfinished installs unless it is asked for
 # them, and writes the console's code page unless it is asked for UTF-8.
@@ -55,6 +56,14 @@ exit /b 0
 :fault
 echo [ERROR:vcvarsall.bat] Invalid argument found
 exit /b 0
+"""
+_CUDA_FILES = """
+    bin/ptxas.exe bin/nvprune.exe bin/cudart64_12.dll bin/cudnn64_8.dll
+    nvvm/libdevice/libdevice.10.bc include/cuda.h include/cuda_runtime.h include/cub/cub.cuh
+    include/cublas_api.h include/cufft.h include/curand.h include/cusolver_common.h
+    include/cusparse.h lib/x64/cuda.lib lib/x64/cudart_static.lib lib/x64/cublas.lib
+    lib/x64/cublasLt.lib lib/x64/cufft.lib lib/x64/curand.lib lib/x64/cusolver.lib
+    lib/x64/cusparse.lib lib/x64/cudnn.lib extras/CUPTI/include/cupti.h extras/CUPTI/lib64/cupti.lib
 """
 _MAJORS = {"2019": "16", "2022": "17", "2026": "18"}
 
@@ -120,8 +129,32 @@ class Machine:
             program(root / "bin" / name, f"print('clang version {version}')")
         return root
 
-    def msys2(self, root=None, programs=("bash", "patch", "realpath")):
+    def msys2(self, root=None, programs=("bash", "patch", "realpath", "link")):
         root = root or self.drive / "msys64"
         for name in programs:
             write(root / "usr" / "bin" / f"{name}.exe")
         return root
+
+    def cuda(self):
+        """CUDA 12.1 with cuDNN 8.9.1 copied into it, as the old builder had it."""
+        root = self.program_files / "NVIDIA GPU Computing Toolkit" / "CUDA" / "v12.1"
+        program(root / "bin/nvcc.exe", "print('Cuda compilation tools, release 12.1, V12.1.105')")
+        for name in _CUDA_FILES.split():
+            write(root / name)
+        numbers = {"MAJOR": 8, "MINOR": 9, "PATCHLEVEL": 1}
+        header = "".join(f"#define CUDNN_{name} {number}\n" for name, number in numbers.items())
+        write(root / "include" / "cudnn_version.h", header)
+
+
+def workstation():
+    """Put all that a CUDA build needs where it usually is. Only for Wine's drive C."""
+    machine = Machine(Path("C:/"))
+    machine.studio("2022", "14.38.33130", "14.44.35207")
+    machine.sdk()
+    machine.llvm("18.1.8")
+    machine.msys2()
+    machine.cuda()
+    program(machine.drive / "My Tools" / "bazelisk.exe", "")
+    # A source folder that is no repository needs only `git init`.
+    git = "import os, sys\nassert 'init' in sys.argv, sys.argv\nos.mkdir('.git')"
+    program(machine.program_files / "Git" / "cmd" / "git.exe", git)

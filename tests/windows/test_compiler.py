@@ -3,6 +3,7 @@ from packaging.version import Version
 
 from build_support.base.errors import Error, UsageError
 from build_support.config.settings import Settings
+from build_support.pipeline.caches.areas import areas
 from build_support.toolchain.windows import compiler, old_bazel, visual_studio
 from tests.windows.machine import program, write
 from tests.windows.needs import needs
@@ -224,6 +225,7 @@ def test_old_bazel_gets_a_vc_folder_without_vcpkg(machine, tmp_path):
     assert cl(vc.parent, V38).read_text() == V38
     assert tree(root) == before
     assert old_bazel.plain_vc(toolset, tmp_path / "out") == vc
+    assert areas(Settings(output_root=tmp_path / "out"))["work"].contents() == [vc.parent]
 
     write(cl(root, V38), "updated in place")
     updated = old_bazel.plain_vc(toolset, tmp_path / "out")

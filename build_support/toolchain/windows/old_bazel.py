@@ -33,6 +33,7 @@ def plain_vc(toolset: Toolset, output_root: Path) -> Path:
         if not root.exists():
             with files.staged(root) as draft:
                 _fill(draft / "VC", toolset)
+                (draft / ".jax-wheels").touch()  # `jax-wheels cache` cleans what has this mark.
     return root / "VC"
 
 
