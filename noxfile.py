@@ -17,7 +17,6 @@
 #   "requests>=2.32",
 #   "rich>=13",
 #   "virtualenv>=21",
-#   "zipremove>=0.10",
 # ]
 # ///
 """nox installs the list above by itself. Options for a session go after `--`."""
