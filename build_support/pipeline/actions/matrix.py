@@ -107,7 +107,14 @@ def planned_cells(
     refusals = []
     for entry in _entries(settings, platform):
         chosen = pins.with_submodules(_settings_for(entry, settings))
-        for item in gather(chosen, entry.platform, online=online):
+        try:
+            gathered = gather(chosen, entry.platform, online=online)
+        except UsageError as error:
+            if not error.cause.startswith("No cell is left"):
+                raise
+            refusals.append(f"{entry.platform}: no profile lists such a cell, or it is excluded.")
+            continue
+        for item in gathered:
             (plan,) = plan_cells([item], inventory)  # Alone: another job's wheel is not at hand.
             if plan.recipe and plan.steps:
                 plans.setdefault((plan.cell, plan.recipe.profile_name), plan)
@@ -151,6 +158,7 @@ def _settings_for(entry: MatrixEntry, settings: Settings) -> Settings:
 
 
 def _refuse_namesakes(recipes: list[Recipe]) -> None:
+    """`publish` would refuse the whole run's wheels, hours from now."""
     seen: dict[object, tuple[Wheel, Recipe]] = {}
     for recipe in recipes:
         for wheel in wheel_set(recipe):

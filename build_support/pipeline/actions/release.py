@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 from build_support.base import console, files, process
 from build_support.base.errors import Error, UsageError
 from build_support.config.settings import Settings
+from build_support.index.channel import Channel
 from build_support.index.target import destination, open_store
 from build_support.index.upkeep import promote
 from build_support.pipeline.actions import github, upload
@@ -40,7 +41,9 @@ def release(settings: Settings, tag: str, folder: Path) -> None:
         if candidate:
             notes += ["", "A release candidate: the index has these wheels in `unstable` only."]
         else:
-            outcome = promote(settings.index, paths, ())
+            # Sets go whole, so naming a wheel that all Pythons share would bring every one along.
+            own = [path for path in paths if "-py3-none-" not in path]
+            outcome = promote(settings.index, own or paths, ())
             console.say(f"{outcome.location}: added {len(outcome.added)} of {len(paths)} wheel(s)")
             if outcome.page:
                 notes += ["", f"Install commands for each: {outcome.page}"]
@@ -82,6 +85,12 @@ def _published(settings: Settings) -> tuple[list[CellPlan], list[str]]:
 def _download(settings: Settings, paths: list[str], folder: Path) -> list[Path]:
     """A name stands for the same bytes in every variant, so one flat folder holds them."""
     store = open_store(settings.index)
+    channel = Channel(store)
+    if yanked := [path for path in paths if channel.stored_yank(path) is not None]:
+        raise Error(
+            "\n  ".join(["Nothing was released. These are yanked:", *yanked]),
+            "Undo the yank, or set a higher `build-tag`, let it build, and tag that commit.",
+        )
     targets = {folder / path.rpartition("/")[2]: path for path in paths}
     for target, path in targets.items():
         with store.fetched(path) as blob:

@@ -24,7 +24,7 @@ _ALREADY_THERE = re.compile(
 def upload(wheels: Iterable[Path]) -> None:
     secrets.remember(os.environ.get("TWINE_PASSWORD", ""))
     options = ["--non-interactive", "--disable-progress-bar", "--verbose"]
-    env = environment.merged(os.environ, {"COLUMNS": "1000"})
+    env = environment.merged(environment.inherited(["TWINE_*"]), {"COLUMNS": "1000"})
     # A PJRT goes ahead of the plugin that pins it.
     for wheel in sorted(wheels, key=lambda path: ("plugin" in path.name, path.name)):
         done = process.capture(["twine", "--no-color", "upload", *options, wheel], env=env)

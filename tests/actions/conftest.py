@@ -1,0 +1,18 @@
+import pytest
+
+from tests.actions.hub import assignments
+
+
+@pytest.fixture
+def outputs(tmp_path, monkeypatch):
+    """Reads what the step has handed to GitHub so far."""
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
+    return lambda: assignments(tmp_path / "outputs")
+
+
+@pytest.fixture(autouse=True)
+def _contained(monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")  # Shipped profiles name real servers.
+    # These tests also run on GitHub, where `prepare` would really change the machine.
+    monkeypatch.delenv("RUNNER_ENVIRONMENT", raising=False)
+    monkeypatch.delenv("TWINE_REPOSITORY_URL", raising=False)
