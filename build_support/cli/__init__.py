@@ -48,7 +48,9 @@ def cli() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop Bazel then, too.
+        # Children inherit an ignored SIGINT, and could then not be stopped in good order.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
     try:
         return int(cli.main(argv, "jax-wheels", standalone_mode=False) or 0)
     except click.ClickException as error:
