@@ -39,6 +39,14 @@ def load_settings(
         values = _merge(values, _untyped(key, text, origin=name))
     for key, value in (options or {}).items():
         values = _merge(values, _untyped(key, value, origin=f"--{key.rpartition('.')[2]}"))
+    return _settings(values)
+
+
+def shipped_settings() -> Settings:
+    return _settings(_read(_SHIPPED))
+
+
+def _settings(values: Values) -> Settings:
     return msgspec.convert(values, Settings, dec_hook=lambda _, path: Path(path))
 
 
@@ -116,6 +124,10 @@ def _toml_fix(error: tomllib.TOMLDecodeError, text: str) -> str:
         )
     if any(mark in text for mark in "\u201c\u201d\u2018\u2019"):
         return "Replace the curly quotes with straight ones."
+    if "\u00a0" in text:
+        return "Replace the no-break spaces, which come with pasted text, with plain ones."
+    if "```" in text:
+        return "Remove the ``` lines, which came along from a Markdown page."
     return "Correct that line; text and versions go in quotes."
 
 

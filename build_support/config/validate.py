@@ -57,7 +57,7 @@ def checked(value: Any, kind: Types, where: str, *, origin: str, folder: Path, t
         case inspect.BoolType():
             return _boolean(value, typed, reject)
         case inspect.IntType(ge=least):
-            if not typed and re.fullmatch(r"-?[0-9]+", str(value)):
+            if re.fullmatch(r"-?[0-9]+", str(value)):
                 value = int(value)
             if type(value) is not int or value < (least or 0):
                 raise reject(f"is {value!r}", f"Give a whole number from {least or 0} up.")

@@ -182,7 +182,7 @@ def _doubts(recipe: Recipe) -> Iterator[str]:
         yield f"{nobody} for a free-threaded Python on {cell.platform}"
     if recipe.gpu and cell.cuda not in release.cuda:
         yield f"{nobody} with CUDA {cell.cuda}, only with {', '.join(release.cuda)}"
-    first = {WINDOWS: "0.4.13", "linux-aarch64": "0.4.32" if recipe.gpu else "0.4.18"}
+    first = {WINDOWS: "0.4.13", "linux-aarch64": "0.4.23" if recipe.gpu else "0.4.18"}
     if not release.since(first.get(cell.platform, "0")):
         yield f"{nobody} on {cell.platform}"
     if cell.platform == WINDOWS and (recipe.gpu or release.version == "0.4.24"):

@@ -39,6 +39,8 @@ def test_a_file_is_read_however_it_was_saved(encoding, newline):
         (r'cuda-path = "C:\Users\me"', "backslash starts an escape"),
         (r'cuda-path = "C:\cuda"', "backslash starts an escape"),
         ("jax = \u201cmain\u201d", "curly quotes"),
+        ("jobs\u00a0= 1", "no-break spaces"),
+        ("```toml\njobs = 1\n```", "Markdown"),
         ("jobs = 0", "whole number from 1"),
         ("jobs = true", "whole number"),
         ("nightly = 'no'", "true or false"),
