@@ -14,7 +14,8 @@ from build_support.cli.options import with_settings
 from build_support.config.load import simple_fields
 from build_support.config.settings import Settings
 
-_KEYS = [key for key in simple_fields() if "." not in key]
+# `remote-header` holds a token, which must not be on a command line.
+_KEYS = [key for key in simple_fields() if "." not in key and key != "remote-header"]
 _settings = with_settings(*_KEYS, "index.to", "index.channel")
 # The old builder's switch. The interpreter's path is always stable here.
 _symlink_python = click.option("--symlink_python", is_flag=True, hidden=True, expose_value=False)

@@ -86,7 +86,7 @@ def _describe(jax: Tree, profile: Profile, named: Release | None) -> Source:
         version=version,
         release=read_release(jax.path, like),
         trees={},
-        python_package=(jax.path / "setup.py").is_file(),
+        python_package=any((jax.path / f).is_file() for f in ("setup.py", "pyproject.toml")),
     )
 
 

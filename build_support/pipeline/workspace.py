@@ -22,6 +22,7 @@ from build_support.plan.source import Tree
 from build_support.toolchain.tool import Tool
 
 MARKER = ".jax-wheels"
+_ACTION_PATH = "/bin:/usr/bin:/usr/local/bin"  # All that Bazel gives an action by itself.
 
 
 def output_root(settings: Settings) -> Path:
@@ -187,9 +188,10 @@ class Session:
             f"JAX_WHEELS_COMPILER={compiler}",
             *environment.matching(recipe.settings.pass_env),
         ]
-        if needs.cudnn and os.name != "nt":
-            # XLA's wrapper around nvcc starts with `env python`, which many systems lack.
-            path = [*map(str, self._bin_dirs(tools)), "/bin", "/usr/bin", "/usr/local/bin"]
+        # XLA's wrapper around nvcc starts with `env python`, Bazel's scripts with `env python3`.
+        # Elsewhere we leave our folders out, since they keep machines from sharing actions.
+        if os.name != "nt" and (needs.cudnn or not shutil.which("python3", path=_ACTION_PATH)):
+            path = [*map(str, self._bin_dirs(tools)), _ACTION_PATH]
             variables.append(f"PATH={':'.join(path)}")
         for variable in variables:
             yield from (f"--action_env={variable}", f"--host_action_env={variable}")
