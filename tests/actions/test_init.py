@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import jsonschema
@@ -22,6 +23,9 @@ from tests.actions.hub import Hub
 from tests.support.tools import ROOT, jax_wheels
 
 VALIDATOR = jsonschema.Draft202012Validator(json.loads(schema.SHIPPED.read_bytes()))
+needs_installation = pytest.mark.skipif(
+    not any(metadata.distributions(name="jax-wheels")), reason="init copies an installed jax-wheels"
+)
 
 
 def tree():
@@ -54,6 +58,7 @@ def test_the_schema_and_the_loader_agree(text, valid):
     assert (main(["plan", "--platform=linux-x86_64"]) == 0) == valid
 
 
+@needs_installation
 def test_the_settings_show_the_defaults_and_their_examples_work():
     assert main(["init"]) == 0
     assert load_settings().actions == Settings().actions
@@ -66,6 +71,7 @@ def test_the_settings_show_the_defaults_and_their_examples_work():
     assert load_settings().actions.minutes == Settings().actions.minutes
 
 
+@needs_installation
 def test_no_file_of_the_user_is_touched(capsys):
     Path(".github/workflows").mkdir(parents=True)
     for name in ("JAX-Wheels.toml", "noxfile.py", ".github/workflows/release.yml"):

@@ -67,7 +67,7 @@ def test_a_version_promotes_and_attaches_the_wheels_of_the_matrix(wheels, gh):
 
     [[verb, tag, *words]] = gh()
     assert (verb, tag, "--prerelease" in words) == ("create", "v1.0", False)
-    assert "| JAX 0.4.30 | jax-0.4.30 | linux-x86_64 | 12.1 | 9." in " ".join(words)
+    assert "| JAX 0.4.30 | jax-0.4.30 | linux-x86_64 | 12.1 | 9 | 3.11 |" in " ".join(words)
     *attached, checksums = (Path(word) for word in words if not word.startswith("--"))
     assert {path.name for path in attached} == {*wheels, "jax_wheels-1.0.tar.gz"}
     assert checksums.read_text().splitlines() == [
