@@ -21,10 +21,7 @@ _WINDOWS_ONLY = ("colorama", "tzdata")  # pip judges markers for this host, and 
 _PIP = [sys.executable, "-m", "pip", "-q"]
 # Wine's own C and C++ runtimes crash jaxlib. Microsoft's lie beside python.exe.
 _RUNTIMES = "ucrtbase,msvcp140,msvcp140_1,msvcp140_2,vcruntime140,vcruntime140_1"
-_PROJECT = """
-    .ci .github .gitmodules bazelrc benchmarks build_support docs templates tests README.md LICENSE
-    noxfile.py pyproject.toml
-"""
+_NOT_THE_PROJECT = {"jax", "xla", "dist", "site", "venv", "__pycache__"}
 
 
 def windows_path(path):
@@ -147,11 +144,13 @@ class Wine:
     def checkout(self, name):
         """A copy of the project on drive C. In the original, Windows would leave its own .pyc."""
         folder = self.drive_c / name
-        for part in _PROJECT.split():
-            if (source := tools.ROOT / part).is_dir():
-                shutil.copytree(source, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
-            elif source.exists():
-                files.copy_atomically(source, folder / part)
+        for source in tools.ROOT.iterdir():
+            hidden = source.name.startswith(".") and source.name not in (".ci", ".github")
+            if source.is_file():
+                files.copy_atomically(source, folder / source.name)
+            elif not hidden and source.name not in _NOT_THE_PROJECT:
+                compiled = shutil.ignore_patterns("__pycache__")
+                shutil.copytree(source, folder / source.name, ignore=compiled)
         return folder
 
     def stop(self):

@@ -38,9 +38,8 @@ def wine(tmp_path_factory):
 
 def test_the_unit_tests_pass(wine):
     project = wine.checkout("unit-tests")
-    wine.run(
-        "-m", "pytest", "-q", "-m", "not slow", "--junitxml=run.xml", cwd=project, timeout=3000
-    )
+    options = ["-q", "--tb=short", "-m", "not slow", "--junitxml=run.xml"]
+    wine.run("-m", "pytest", *options, cwd=project, timeout=3000)
     cases = ElementTree.parse(project / "run.xml").iter("testcase")
     ran = {case.get("classname") for case in cases if case.find("skipped") is None}
     assert "tests.windows.test_vcvars" in ran
