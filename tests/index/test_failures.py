@@ -56,6 +56,7 @@ def fail_at(number, patch):
         patch.setattr(FolderStore, name, failing(getattr(FolderStore, name)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", JOBS)
 def test_a_failure_at_each_operation_in_turn(in_folder, dist, job):
     make_wheel(dist / "cuda121", "jax", "1.dev1")
