@@ -1,0 +1,141 @@
+"""Rewrites the parts of the manual that come from the code: `python -m docs.generate`."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+
+import click
+import msgspec
+from msgspec import inspect
+
+from build_support.base.platforms import CPU, PLATFORMS
+from build_support.cli import cli
+from build_support.config.load import shipped_settings
+from build_support.config.profile import CellPattern, Profile, Repository
+from build_support.config.settings import Settings
+from build_support.config.validate import described, plain
+from build_support.pipeline.recipes import gather
+from build_support.plan.cells import in_order
+from build_support.plan.recipe import Recipe
+from build_support.plan.support import judge
+from build_support.releases.cuda import toolkits
+from build_support.releases.jax import releases
+
+DOCS = Path(__file__).resolve().parent
+
+
+def table(head: list[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = [head, ["---"] * len(head), *rows]
+    return "\n".join(f"| {' | '.join(c.replace('|', '&#124;') for c in row)} |" for row in lines)
+
+
+def keys(struct: inspect.Type, prefix: str = "") -> Iterable[list[str]]:
+    for field in plain(struct).fields:
+        kind, name = plain(field.type), prefix + field.encode_name
+        if isinstance(kind, inspect.StructType) and kind.cls is not Repository:
+            yield from keys(kind, f"{name}.")
+            continue
+        item = plain(kind.item_type) if isinstance(kind, inspect.VarTupleType) else kind
+        choices = [f"`{value}`" for value in sorted(getattr(item, "values", ()))]
+        about = described(field.type, "description")
+        about += (
+            f" A list{' of' * bool(choices)}" if item is not kind else " One of" * bool(choices)
+        )
+        about += f" {', '.join(choices)}." if choices else "." * (item is not kind)
+        simple = isinstance(field.default, str | int | Path) and field.default != ""
+        default = str(field.default).lower() if isinstance(field.default, bool) else field.default
+        yield [f"`{name}`", f"`{default}`" if simple else "", about]
+
+
+def keys_of(struct: type) -> str:
+    return table(["Key", "Default", "Meaning"], keys(inspect.type_info(struct)))
+
+
+def commands() -> str:
+    context = click.Context(cli)
+    parts = []
+    for name in cli.list_commands(context):
+        command = cli.get_command(context, name)
+        usage = " ".join([name, *command.collect_usage_pieces(context)])
+        options = [p for p in command.params if isinstance(p, click.Option) and not p.hidden]
+        shared = [option.opts[0] for option in options if option.name.startswith("setting_")]
+        own = [o for o in options if o.opts[0] not in (*shared, "--config")]
+        lines = [f"### {name}", "", f"`jax-wheels {usage}`", "", command.help.split("\n\n")[0], ""]
+        lines += [f"- `{option.opts[0]}`: {option.help}" for option in own]
+        if len(shared) > 20:
+            lines.append("- `--to`, `--channel`, and every top-level setting but `remote-header`.")
+        elif shared:
+            lines.append(f"- Settings: {', '.join(f'`{flag}`' for flag in shared)}.")
+        parts.append("\n".join(lines).strip())
+    return "\n\n".join(parts)
+
+
+def statuses(platform: str, **chosen: object) -> list[tuple[Recipe, str]]:
+    settings = msgspec.structs.replace(shipped_settings(), **chosen)
+    recipes = (r for r in gather(settings, platform, online=False) if isinstance(r, Recipe))
+    return [(recipe, judge(recipe).status) for recipe in recipes]
+
+
+def marked(found: list[tuple[Recipe, str]], axis: str) -> str:
+    """The values that can be built; in brackets, those that are only ever unproven."""
+    best: dict[str, set[str]] = {}
+    for recipe, status in found:
+        best.setdefault(getattr(recipe.cell, axis), set()).add(status)
+    words = []
+    possible = [value for value in in_order(best) if best[value] != {"refused"}]
+    for (_, proven), group in groupby(possible, lambda v: (v == CPU, "supported" in best[v])):
+        first, *rest = group
+        is_range = axis == "cuda" and len(rest) > 1
+        text = f"{first} to {rest[-1]}" if is_range else ", ".join([first, *rest])
+        words.append(text if proven else f"({text})")
+    return ", ".join(words) or "none"
+
+
+def profiles() -> str:
+    rows = []
+    for name, profile in shipped_settings().profiles.items():
+        if not profile.named_only:
+            found = {p: statuses(p, profile=name) for p in profile.platforms}
+            pythons = marked([pair for pairs in found.values() for pair in pairs], "python")
+            rows.append(
+                [f"`{name}`", pythons, *(marked(found.get(p, []), "cuda") for p in PLATFORMS)]
+            )
+    return table(["Profile", "Python", *PLATFORMS], rows)
+
+
+def support() -> str:
+    pythons = tuple(in_order(p for r in releases().values() for p in (*r.python, *r.locks)))
+    rows = {}
+    for version, release in releases().items():
+        row = [marked(statuses(PLATFORMS[0], jax=version, python=pythons, cuda=(CPU,)), "python")]
+        for platform in PLATFORMS:
+            chosen = {"jax": version, "python": release.python[:1], "cuda": (CPU, *toolkits())}
+            row.append(marked(statuses(platform, **chosen), "cuda"))
+        rows[version] = row
+    merged = []
+    for row, group in groupby(rows, key=rows.get):
+        first, *rest = group
+        merged.append([f"{first} to {rest[-1]}" if rest else first, *row])
+    return table(["JAX", "Python", *PLATFORMS], merged)
+
+
+PARTS = {
+    "commands": commands,
+    "settings": lambda: keys_of(Settings),
+    "profile": lambda: keys_of(Profile),
+    "repository": lambda: keys_of(Repository),
+    "pattern": lambda: keys_of(CellPattern),
+    "profiles": profiles,
+    "support": support,
+}
+
+
+def rewritten(text: str) -> str:
+    block = r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
+    return re.sub(block, lambda match: f"{match[1]}{PARTS[match[2]]()}\n{match[3]}", text)
+
+
+if __name__ == "__main__":
+    for page in (DOCS / "reference.md", DOCS / "support.md"):
+        page.write_bytes(rewritten(page.read_text("utf-8")).encode())

@@ -1,0 +1,80 @@
+"""Keeps the README and the manual true to the code."""
+
+import re
+import shlex
+from pathlib import Path
+
+import click
+import pytest
+
+from build_support.cli import cli
+from build_support.config.load import load_settings
+from build_support.pipeline.doctor import NAMES
+from build_support.plan.cells import matrix
+from docs.generate import rewritten
+from tests.planning.plans import cells
+from tests.support.tools import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, *languages):
+    found = re.findall(r"(?ms)^ *```(\w*)\n(.*?)^ *```", page.read_text("utf-8"))
+    return [text for language, text in found if language in languages]
+
+
+@pytest.mark.parametrize("name", ["reference.md", "support.md"])
+def test_generated_parts_are_current(name):
+    text = (ROOT / "docs" / name).read_text("utf-8")
+    assert "<!-- generated" in text
+    assert rewritten(text) == text, "Run: python -m docs.generate"
+
+
+def test_settings_examples_load_and_their_profiles_plan():
+    examples = [text for page in PAGES for text in blocks(page, "toml")]
+    examples = [text for text in examples if "[[" not in text and "[tool." not in text]
+    assert len(examples) > 3
+    for text in examples:
+        Path("jax-wheels.toml").write_text(text, "utf-8")
+        settings = load_settings()
+        for name in re.findall(r"\[profiles\.(\w+)\]", text):
+            planned = cells(settings.profiles[name].platforms[0], profile=name)
+            assert "refused" not in {cell["status"] for cell in planned}
+
+
+def test_commands_in_examples_parse():
+    lines = [
+        line for page in PAGES for text in blocks(page, "", "sh") for line in text.splitlines()
+    ]
+    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("jax-wheels")]
+    assert len(commands) > 20
+    for _, name, *arguments in commands:
+        context = click.Context(cli)
+        command = cli.get_command(context, name)
+        assert command, name
+        command.make_parser(context).parse_args(arguments)
+
+
+@every_page
+def test_sessions_in_examples_exist(page):
+    text, noxfile = page.read_text("utf-8"), (ROOT / "noxfile.py").read_text("utf-8")
+    assert {*re.findall(r"nox -s \"?(\w+)", text)} <= {*re.findall(r"def (\w+)", noxfile)}
+    named = re.findall(r"build\(python='(.+?)', cuda='(.+?)'\)", text)
+    assert set(named) <= set(matrix(load_settings()))
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_every_page_and_check_is_listed():
+    readme, building = (page.read_text("utf-8") for page in (PAGES[0], ROOT / "docs/building.md"))
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [name for name in NAMES if f"`{name}`" not in building] == []
