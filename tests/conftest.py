@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith(("JAX_WHEELS_", "AZURE_", "GITHUB_")) or name == "BAZEL_PATH":
         del os.environ[name]
+os.environ["GIT_ALLOW_PROTOCOL"] = "file"  # The shipped profiles name real servers.
 
 
 @pytest.fixture(autouse=True)

@@ -17,6 +17,10 @@ from build_support.releases.jax import releases
 CUSTOM = "custom"
 
 
+class NoCellError(UsageError):
+    """The selection is empty."""
+
+
 @dataclass(frozen=True)
 class Cell:
     platform: Platform
@@ -123,7 +127,7 @@ def select_cells(
                 owner = next(iter(owners or (profiles if named else ())), None)
                 selected.append((Cell(platform, python, cuda), owner))
     if not selected:
-        raise UsageError(
+        raise NoCellError(
             f"No cell is left to build on {platform}.",
             "Name both --python and --cuda, and check `exclude`. `jax-wheels plan` lists all.",
         )

@@ -12,7 +12,6 @@ def outputs(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _contained(monkeypatch):
-    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")  # Shipped profiles name real servers.
     # These tests also run on GitHub, where `prepare` would really change the machine.
     monkeypatch.delenv("RUNNER_ENVIRONMENT", raising=False)
     monkeypatch.delenv("TWINE_REPOSITORY_URL", raising=False)

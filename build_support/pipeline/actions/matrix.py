@@ -15,7 +15,7 @@ from build_support.index.target import destination
 from build_support.pipeline.actions import github, pins
 from build_support.pipeline.recipes import gather
 from build_support.pipeline.stock import Inventory
-from build_support.plan.cells import candidates, in_order
+from build_support.plan.cells import NoCellError, candidates, in_order
 from build_support.plan.recipe import Recipe
 from build_support.plan.steps import CellPlan, plan_cells
 from build_support.plan.wheelset import Wheel, wheel_set
@@ -109,9 +109,7 @@ def planned_cells(
         chosen = pins.with_submodules(_settings_for(entry, settings))
         try:
             gathered = gather(chosen, entry.platform, online=online)
-        except UsageError as error:
-            if not error.cause.startswith("No cell is left"):
-                raise
+        except NoCellError:
             refusals.append(f"{entry.platform}: no profile lists such a cell, or it is excluded.")
             continue
         for item in gathered:
