@@ -10,12 +10,11 @@ from build_support.base.errors import Error, UsageError
 from build_support.index.admission import listing
 from build_support.index.catalog import Entry
 from build_support.index.describe import describe
-from build_support.index.parallel import each, in_processes
+from build_support.index.parallel import each
 
 _VARIANT = re.compile(r"[a-z0-9]([a-z0-9_.-]*[a-z0-9])?")
 # Large wheels are unpacked outside the GIL; with many small ones, the time goes to Python.
 _LARGE = 10**6
-_MANY = 2000
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,7 @@ class Local:
 def read_batch(folder: Path) -> list[Local]:
     wheels = _find(folder)
     read = functools.partial(_read, now=datetime.now(UTC))
-    if len(wheels) >= _MANY:
-        batch = in_processes(read, wheels)
-    else:
-        batch = each(read, wheels, threads=any(file.stat().st_size > _LARGE for file in wheels))
+    batch = each(read, wheels, threads=any(file.stat().st_size > _LARGE for file in wheels))
     faults = [
         f"{local.file}: {name}: {detail}"
         for local in batch

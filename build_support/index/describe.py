@@ -10,9 +10,9 @@ from build_support.base import files
 from build_support.index.catalog import Entry
 from build_support.releases.names import project_of
 from build_support.wheels.fault import BadWheelError
-from build_support.wheels.integrity import check_integrity
-from build_support.wheels.read import read_metadata
-from build_support.wheels.record import Record, read_record
+from build_support.wheels.integrity import faults_of
+from build_support.wheels.read import open_wheel
+from build_support.wheels.record import Record, record_of
 
 RENAMED_ONLY = "renamed-only"
 # With any of these, a metadata file would contradict its link, or there is nothing to put in it.
@@ -32,11 +32,12 @@ def describe(file: Path, path: str, uploaded: datetime, beside: Record | None = 
         sha256=files.sha256(file),
         size=file.stat().st_size,
         uploaded=uploaded.replace(microsecond=0),
-        faults=dict(check_integrity(file)),
     )
     try:
-        metadata = read_metadata(file)
-        record = read_record(file) or beside
+        with open_wheel(file) as archive:
+            entry.faults = dict(faults_of(archive))
+            metadata = archive.metadata
+            record = record_of(archive) or beside
     except BadWheelError as error:
         entry.faults.setdefault(*error.fault)
         return Described(entry, None)

@@ -1,7 +1,5 @@
 """A few things at a time."""
 
-import os
-import signal
 import threading
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -46,15 +44,3 @@ def each(action: Callable[[Item], Result], items: Iterable[Item], threads: bool)
     if failures:
         raise failures[0]
     return [results[number] for number in sorted(results)]
-
-
-def in_processes(action: Callable[[Item], Result], items: list[Item]) -> list[Result]:
-    """For thousands of small jobs that hold the GIL. Each process costs about 30 MB."""
-    import multiprocessing
-
-    count = min(os.cpu_count() or 1, 3)
-    leave_ctrl_c_to_us = (signal.SIGINT, signal.SIG_IGN)
-    with multiprocessing.get_context("spawn").Pool(
-        count, signal.signal, leave_ctrl_c_to_us
-    ) as pool:
-        return pool.map(action, items, chunksize=200)

@@ -71,7 +71,7 @@ def examine(path: Path) -> Wheel:
     kind = rules().kinds[wheel.project.package].get(wheel.project.role, Kind())
     try:
         with open_wheel(path) as archive:
-            wheel.requires = archive.metadata().requires
+            wheel.requires = archive.metadata.requires
             wheel.record = read_record(path)
             wheel.faults += _tags(wheel.name, archive)
             wheel.faults += _members(wheel, kind, archive)

@@ -22,16 +22,22 @@ _ESCAPING = re.compile(r"^/|^[A-Za-z]:|\\|[\x00-\x1f]|(^|/)\.\.(/|$)")
 
 def check_integrity(path: Path) -> list[Fault]:
     """Every fault of the archive, its paths, its names and its RECORD. Reads each byte once."""
-    faults: list[Fault] = []
     try:
-        name = WheelName.parse(path.name)
+        WheelName.parse(path.name)
         with open_wheel(path) as archive:
-            faults += unsafe_paths(archive)
-            faults += _names(archive, name)
-            faults += _contents(archive)
+            return list(faults_of(archive))
     except BadWheelError as error:
-        faults.append(error.fault)
-    return faults
+        return [error.fault]
+
+
+def faults_of(archive: Archive) -> Iterator[Fault]:
+    try:
+        name = WheelName.parse(archive.path.name)
+        yield from unsafe_paths(archive)
+        yield from _names(archive, name)
+        yield from _contents(archive)
+    except BadWheelError as error:
+        yield error.fault
 
 
 def record_hash(chunks: Iterable[bytes], algorithm: str = "sha256") -> str:
@@ -59,7 +65,7 @@ def unsafe_paths(archive: Archive) -> Iterator[Fault]:
 
 
 def _names(archive: Archive, name: WheelName) -> Iterator[Fault]:
-    metadata = archive.metadata()
+    metadata = archive.metadata
     named, inside = Version(name.version), Version(metadata.version)
     if canonical(name.project) != canonical(metadata.name) or named.public != inside.public:
         yield Fault("wrong-name", f"METADATA says {metadata.name} {metadata.version}")
@@ -71,8 +77,7 @@ def _names(archive: Archive, name: WheelName) -> Iterator[Fault]:
         )
     if not _is_folder_of(archive.dist_info, metadata.name, inside):
         yield Fault("wrong-name", f"{archive.dist_info} holds {metadata.name} {inside}")
-    fields = archive.headers("WHEEL")
-    if not fields.get("Wheel-Version", "").startswith("1."):
+    if not re.search(rb"(?im)^Wheel-Version: *1\.", archive.read(f"{archive.dist_info}/WHEEL")):
         yield Fault("bad-metadata", "WHEEL does not say `Wheel-Version: 1.x`")
 
 

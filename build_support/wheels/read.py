@@ -1,6 +1,7 @@
 """Open a wheel from anywhere, within limits that keep time and memory bounded."""
 
 import csv
+import functools
 import io
 import struct
 import zipfile
@@ -42,11 +43,12 @@ class Archive:
         self.path = path
         self.zip = archive
         self.files = {info.filename: info for info in archive.infolist() if not info.is_dir()}
+        self._small: dict[str, bytes] = {}  # What `read` has unpacked, which others ask for again.
 
     def error(self, name: str, detail: str) -> BadWheelError:
         return BadWheelError(self.path.name, Fault(name, detail))
 
-    @property
+    @functools.cached_property
     def dist_info(self) -> str:
         folders = {name.partition("/")[0] for name in self.files if "/" in name}
         found = sorted(folder for folder in folders if folder.endswith(".dist-info"))
@@ -56,6 +58,9 @@ class Archive:
         return found[0]
 
     def chunks(self, member: str) -> Iterator[bytes]:
+        if member in self._small:
+            yield self._small[member]
+            return
         try:
             with self.zip.open(self.files[member]) as file:
                 while chunk := file.read(CHUNK):
@@ -68,12 +73,16 @@ class Archive:
             raise self.error("bad-metadata", f"{member} is missing")
         if self.files[member].file_size > MAX_TEXT:
             raise self.error("too-large", f"{member} is over {human_size(MAX_TEXT)}")
-        return b"".join(self.chunks(member))
+        data = b"".join(self.chunks(member))
+        if member.startswith(self.dist_info) and len(data) < CHUNK // 16:
+            self._small[member] = data
+        return data
 
     def headers(self, file_name: str) -> Message:
         """A file of dist-info in the style of an email."""
         return _headers(self.read(f"{self.dist_info}/{file_name}"))
 
+    @functools.cached_property
     def metadata(self) -> Metadata:
         raw = self.read(f"{self.dist_info}/METADATA")
         fields = _headers(raw)
@@ -124,11 +133,6 @@ def open_wheel(path: Path) -> Iterator[Archive]:
             if fault := _beyond_limits(archive.infolist(), path.stat().st_size):
                 raise BadWheelError(path.name, fault)
             yield Archive(path, archive)
-
-
-def read_metadata(path: Path) -> Metadata:
-    with open_wheel(path) as archive:
-        return archive.metadata()
 
 
 def _why_unreadable(path: Path, start: bytes, error: Exception) -> Fault:

@@ -1,13 +1,16 @@
 """The build record that each wheel of ours carries in its dist-info."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
 from build_support.base import files
 from build_support.base.errors import Error
 from build_support.wheels.fault import BadWheelError, Fault
+
+if TYPE_CHECKING:
+    from build_support.wheels.read import Archive
 
 FORMAT = 1
 FILE_NAME = "jax-wheels.json"
@@ -70,7 +73,11 @@ def read_record(wheel: Path) -> Record | None:
     from build_support.wheels.read import open_wheel  # `plan` needs only `Record`.
 
     with open_wheel(wheel) as archive:
-        if (member := f"{archive.dist_info}/{FILE_NAME}") in archive.files:
-            return decode(archive.read(member), wheel.name)
-    beside = sidecar(wheel)
+        return record_of(archive)
+
+
+def record_of(archive: "Archive") -> Record | None:
+    if (member := f"{archive.dist_info}/{FILE_NAME}") in archive.files:
+        return decode(archive.read(member), archive.path.name)
+    beside = sidecar(archive.path)
     return decode(beside.read_bytes(), beside.name) if beside.is_file() else None

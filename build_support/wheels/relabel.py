@@ -93,7 +93,7 @@ def _require_sound(source: Archive, name: WheelName) -> None:
     """All that can be checked without unpacking. Only the label may disagree with METADATA."""
     for fault in unsafe_paths(source):
         raise source.error(*fault)
-    metadata = source.metadata()
+    metadata = source.metadata
     inside = canonical(metadata.name), Version(Version(metadata.version).public)
     if inside != (canonical(name.project), Version(Version(name.version).public)):
         raise source.error("wrong-name", f"METADATA says {metadata.name} {metadata.version}")
@@ -166,4 +166,4 @@ def _metadata(
         # The marker stays as written: old pips do not know that `cuda12-pip` is `cuda12_pip`.
         return [f"Requires-Dist: {parts['head']}{','.join(clauses)}{parts['marker'] or ''}"]
 
-    return _edit(source.metadata().raw, change)
+    return _edit(source.metadata.raw, change)

@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from build_support.base.errors import Error, UsageError
 from build_support.config.index import IndexSettings
-from build_support.index import batch
 from build_support.index import channel as channels
 from build_support.index.check import check
 from build_support.index.lookup import published
@@ -132,15 +131,6 @@ def test_a_plugin_needs_its_own_pjrt(in_folder, tmp_path):
     make_set(tmp_path / "whole")
     publish(in_folder, tmp_path / "whole")
     assert len(publish(in_folder, tmp_path / "alone").added) == 2
-
-
-def test_a_large_batch_is_checked_in_processes(in_folder, dist, monkeypatch):
-    monkeypatch.setattr(batch, "_MANY", 2)
-    wheels = make_set(dist)
-    assert len(publish(in_folder, dist).added) == 3
-    wheels[2].write_bytes(b"PK")
-    with pytest.raises(Error, match="truncated"):
-        publish(in_folder, dist)
 
 
 def test_a_dry_run_reports_and_creates_nothing(anywhere, store, dist):

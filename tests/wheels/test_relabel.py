@@ -9,13 +9,18 @@ from packaging.requirements import Requirement
 
 from build_support.base.errors import Error, UsageError
 from build_support.wheels.integrity import check_integrity
-from build_support.wheels.read import read_metadata
+from build_support.wheels.read import open_wheel
 from build_support.wheels.record import Record, read_record
 from build_support.wheels.relabel import relabel
 from tests.support.tools import jax_wheels
 from tests.support.wheels import make_wheel, members_of, pack, write_zip
 
 INFO = "demo-1.0.dist-info"
+
+
+def read_metadata(path):
+    with open_wheel(path) as archive:
+        return archive.metadata
 
 
 @pytest.fixture
