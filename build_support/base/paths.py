@@ -21,5 +21,5 @@ def shipped(name: str) -> Path:
     return installed if installed.is_dir() else PACKAGE.parent / name
 
 
-def venv_python(venv: Path) -> Path:
-    return venv / "Scripts" / "python.exe" if os.name == "nt" else venv / "bin" / "python"
+def venv_python(venv: Path, *, windows: bool = os.name == "nt") -> Path:
+    return venv / "Scripts" / "python.exe" if windows else venv / "bin" / "python"

@@ -67,7 +67,8 @@ class Settings(Table, frozen=True):
     ] = ()
     cudnn: Annotated[DottedVersion | None, about("The cuDNN version.", "V")] = None
     cpu_features: Annotated[
-        Literal["release", "native", "default"], about("CPU instructions to use; `release` is AVX.")
+        Literal["release", "native", "default"],
+        about("CPU instructions to use; `release` is AVX, and AVX2 on Windows."),
     ] = "release"
     bazel_options: Annotated[
         tuple[str, ...], about("Further options for `bazel build`.", "OPTION")

@@ -147,7 +147,7 @@ def tool_paths(recipe: Recipe, found: dict[str, Callable[[], Tool]]) -> str:
         "cuda": '"$%`,' + " " * (recipe.cell.platform != WINDOWS and local_rules),
         "cudnn": '"$%`,' + " " * (recipe.cell.platform != WINDOWS and local_rules),
     }
-    for name in forbidden.keys() & found.keys():
+    for name in sorted(forbidden.keys() & found.keys()):
         try:
             path = found[name]().path
         except Error:
@@ -156,6 +156,11 @@ def tool_paths(recipe: Recipe, found: dict[str, Callable[[], Tool]]) -> str:
             raise Error(
                 f"JAX's build cannot take {marks[0]!r} in the path of the {name}, {path}.",
                 f"Name one elsewhere with --{name}-path, or move JAX_WHEELS_HOME.",
+            )
+        if recipe.cell.platform == WINDOWS and not str(path).isascii():
+            raise DoubtError(
+                f"Bazel may garble the letters outside ASCII in {path}.",
+                f"Name a {name} elsewhere with --{name}-path, or move JAX_WHEELS_HOME.",
             )
     return "upstream's scripts can take them"
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from build_support.base import environment, files, process
 from build_support.base.errors import Error
 from build_support.base.paths import home, venv_python
+from build_support.base.platforms import WINDOWS
 from build_support.config.settings import Settings
 from build_support.pipeline import caches, copies
 from build_support.plan import bazelrc
@@ -87,7 +88,7 @@ class Workspace:
     def places(self, recipe: Recipe, tools: Mapping[str, Path]) -> Places:
         paths = {name: path.as_posix() for name, path in tools.items()}
         return Places(
-            python=venv_python(self.venv).as_posix(),
+            python=venv_python(self.venv, windows=recipe.cell.platform == WINDOWS).as_posix(),
             bazel=self.bazel(tools["bazel"]).as_posix() if "bazel" in tools else "",
             bazelrc=self.rc_file.as_posix(),
             output=self.output.as_posix(),

@@ -44,9 +44,8 @@ def test_settings_examples_load_and_their_profiles_plan():
 
 
 def test_commands_in_examples_parse():
-    lines = [
-        line for page in PAGES for text in blocks(page, "", "sh") for line in text.splitlines()
-    ]
+    texts = (text.replace("\\\n", "") for page in PAGES for text in blocks(page, "", "sh"))
+    lines = [line for text in texts for line in text.splitlines()]
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("jax-wheels")]
     assert len(commands) > 20
     for _, name, *arguments in commands:

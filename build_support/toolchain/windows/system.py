@@ -86,10 +86,6 @@ def can_symlink() -> bool:
         return link.is_symlink()  # Wine reports success and makes nothing.
 
 
-def long_paths_enabled() -> bool:
-    return machine_setting(r"SYSTEM\CurrentControlSet\Control\FileSystem", "LongPathsEnabled") == 1
-
-
 def machine_setting(key: str, name: str) -> object:
     """A value under HKEY_LOCAL_MACHINE, or None."""
     value = None
