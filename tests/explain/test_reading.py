@@ -29,6 +29,7 @@ FORMS = {
     "actions": "\ufeff" + prefixed("2026-01-31T10:00:00.1234567Z "),
     "gh": prefixed("build (3.11)\tRun nox\t2026-01-31T10:00:00.1234567Z "),
     "docker": prefixed("#12 34.56 "),
+    "build.py": prefixed("2026-01-31 10:00:00,123 - INFO - "),
     "bazel-timestamps": prefixed("(10:00:00) "),
     "powershell": LOG.replace("ERROR: /w", "python.exe : ERROR: /w").encode("utf-16"),
     "appended-utf-16": b"first step\n" * 100 + LOG.encode("utf-16-le"),
@@ -39,6 +40,25 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_answer(form):
     assert explain(FORMS[form]).evidence == [HEADING, ERROR]
+
+
+@pytest.mark.parametrize("prefix", ["      ", "jaxlib> ", "[node=linux] "])
+def test_a_warning_behind_an_unknown_prefix_is_not_blamed(prefix):
+    warning = "WARNING: Download from https://m/a.zip failed: PKIX path building failed"
+    lines = [prefix + line for line in (warning, HEADING, "a.cc:1:2: error: new")]
+    found = explain("\n".join(lines))
+    assert (found.known, found.evidence[-1]) == (False, lines[-1])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "2026-01-31 10:00:00,123 - ERROR - Incorrect wheel name provided",
+        "ERROR Backend subprocess exited when trying to invoke build_wheel",
+    ],
+)
+def test_errors_of_the_scripts_around_bazel_are_shown(line):
+    assert explain(line).evidence == [line]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ _PREFIXES = re.compile(
     r"""
     (?: (?:[^\t]*\t[^\t]*\t)? \[?\d{4}-\d\d-\d\dT[\d:.]+Z\]?\ ?  # Actions, `gh run view --log`
       | \#\d+\ \d+\.\d+\                                        # docker build
+      | [\d-]{10}\ [\d:,]{12}\ -\ (?:INFO|DEBUG)\ -\ ?          # The logger of JAX's build.py
       | [(\[]\d\d:\d\d:\d\d[)\]]\                               # Bazel's --show_timestamps
       | [\w.-]+\ :\ (?=[A-Z]{4,}:)                              # PowerShell, for standard error
     )*
