@@ -24,6 +24,7 @@ _SYSTEMS = {
     "macosx_x86_64": "macOS x86-64",
 }
 _ANY = "any"
+_JAX = ("jax", _ANY, _ANY)
 
 
 @dataclass(frozen=True)
@@ -79,22 +80,29 @@ def wheel_sets(entries: Iterable[Entry]) -> list[WheelSet]:
             slot = (place.role, _system(name.platform), python)
             source[slot] = max(source.get(slot, entry), entry, key=_preference)
 
+    # A monolithic jaxlib's label is fixed, so it does not say which jax was built along with it.
+    jaxes = [(key[:3], source[_JAX]) for key, source in slots.items() if _JAX in source]
+    newest_jax = dict(sorted(jaxes, key=lambda item: _rank(item[1])))
+
     found = []
     for (variant, package, public, _), source in slots.items():
         stock = slots.get((variant, package, public, ""), {})
         for (role, system, python), main in source.items():
+            jax = source.get(_JAX)
             if role == "plugin":
                 pjrt = source.get(("pjrt", system, _ANY)) or source.get(("pjrt", _ANY, _ANY))
                 if not pjrt:
                     continue
                 key = ("jaxlib", system, python)
                 members = [source.get(key) or _if_upstream(stock.get(key)), main, pjrt]
-            elif role == "jaxlib" and ("+cuda" in main.file or not variant.startswith("cuda")):
+            elif role == "jaxlib" and "+cuda" in main.file:
+                jax, members = newest_jax.get((variant, package, public)), [main]
+            elif role == "jaxlib" and not variant.startswith("cuda"):
                 members = [main]
             else:
                 continue
             assert main.name
-            wheels = tuple(filter(None, [source.get(("jax", _ANY, _ANY)), *members]))
+            wheels = tuple(filter(None, [jax, *members]))
             version = version_of(main.name.version)
             found.append(WheelSet(variant, system, python, package, main, version, wheels))
     return sorted(found, key=_recency, reverse=True)
@@ -107,6 +115,11 @@ def _recency(found: WheelSet) -> tuple[Version, bool, Version]:
 def _preference(entry: Entry) -> tuple[bool, bool, int]:
     """As installers choose."""
     return entry.yanked is None, "+" in entry.file, build_number(entry)
+
+
+def _rank(entry: Entry) -> tuple[bool, Version]:
+    assert entry.name
+    return entry.yanked is None, version_of(entry.name.version)
 
 
 def _if_upstream(entry: Entry | None) -> Entry | None:

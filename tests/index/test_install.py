@@ -55,6 +55,17 @@ def test_sets_mix_no_sources_and_releases_come_first(in_folder, dist):
     assert offered(in_folder) == [{wheel.name for wheel in wheels} for wheels in expected]
 
 
+@pytest.mark.parametrize(("version", "fork"), [("0.4.13.dev1", ""), ("0.4.13", ".10.gabc")])
+def test_a_monolithic_jaxlib_goes_with_the_newest_jax_of_its_build(in_folder, dist, version, fork):
+    folder = dist / "cuda121"
+    jaxlib = make_wheel(folder, "jaxlib", f"{version}+cuda12.cudnn89", tag="cp311-cp311-win_amd64")
+    jax = make_wheel(folder, "jax", f"{version}+selfbuilt{fork}")
+    if fork:
+        make_wheel(folder, "jax", f"{version}+selfbuilt.9.gdef")
+    publish(in_folder, dist)
+    assert offered(in_folder) == [{jax.name, jaxlib.name}]
+
+
 def test_a_set_takes_the_highest_build_tag_and_an_upstream_jaxlib(in_folder, dist):
     jaxlib, *cuda = make_set(dist, fork=".fork.2")
     jaxlib.unlink()
