@@ -68,6 +68,8 @@ def commands(wheels: WheelSet, address: Address, *, nvidia: bool = False) -> Com
     flat, simple = address.flat(wheels.variant), address.simple(wheels.variant)
     source = "jax-wheels-" + re.sub(r"[^a-z0-9]+", "-", wheels.variant.lower())
     everything = _quoted(*direct, *pins, *others)
+    if wheels.rivalled:  # `==1.0` would take the fork's `1.0+label`. Poetry never sees that jax.
+        everything = re.sub(r'("jax[\w\[\]]*==)([^+"]+")', r"\1=\2", everything)
 
     poetry = [
         f"poetry source add --priority=explicit {source} {_quoted(simple or flat)}",

@@ -71,7 +71,8 @@ def outcome(channel: Channel, admission: Admission, address: Address | None) -> 
         local = Path(channel.store.location).as_uri()
         address = Address(local, local)
     given = [channel.entries[path] for path in added + skipped]
-    best = {wheels.variant: wheels for wheels in reversed(in_order_of_offer(given))}
+    jaxes = [entry for entry in channel.listed() if entry.file.startswith("jax-")]
+    best = {wheels.variant: wheels for wheels in reversed(in_order_of_offer(given + jaxes))}
     install = tuple(
         commands(best[variant], address).pip
         if variant in best

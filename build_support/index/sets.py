@@ -36,6 +36,7 @@ class WheelSet:
     main: Entry  # The plugin, or else jaxlib.
     version: Version  # Of that wheel.
     wheels: tuple[Entry, ...]
+    rivalled: bool  # It takes PyPI's jax, and its variant has a fork's of the same version.
 
     @property
     def yanked(self) -> bool:
@@ -104,7 +105,10 @@ def wheel_sets(entries: Iterable[Entry]) -> list[WheelSet]:
             assert main.name
             wheels = tuple(filter(None, [jax, *members]))
             version = version_of(main.name.version)
-            found.append(WheelSet(variant, system, python, package, main, version, wheels))
+            rivalled = not jax and (variant, package, public) in newest_jax
+            found.append(
+                WheelSet(variant, system, python, package, main, version, wheels, rivalled)
+            )
     return sorted(found, key=_recency, reverse=True)
 
 

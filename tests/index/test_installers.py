@@ -13,10 +13,12 @@ from build_support.index.channel import Channel
 from build_support.index.chooser import in_order_of_offer
 from build_support.index.install import commands
 from build_support.index.publish import publish
+from build_support.index.serve import serving
 from build_support.index.target import open_store
 from build_support.index.upkeep import yank
-from tests.index.helpers import put, renamed_only
+from tests.index.helpers import make_set, put, renamed_only
 from tests.index.installing import (
+    HERE,
     NIGHTLY,
     RELEASE,
     TAG,
@@ -75,6 +77,19 @@ def test_each_installer_takes_our_release_and_our_nightly(on_azure, dist, tmp_pa
         assert install(tool, release, tmp_path / tool, pypi) == RELEASE, tool
         if simple and tool != "poetry":
             assert install(tool, nightly, tmp_path / f"{tool}-nightly", pypi) == NIGHTLY, tool
+
+
+def test_a_fork_beside_its_release_stays_out_of_the_release(in_folder, dist, tmp_path, pypi):
+    make_set(dist, fork=".9.gabc", **HERE)
+    make_wheel(dist / "cuda121", "jax", "0.4.30+selfbuilt.9.gabc")
+    publish(in_folder, dist)
+    make_set(tmp_path / "stock", **HERE)
+    assert publish(in_folder, tmp_path / "stock").install[0].endswith(' "jax===0.4.30"')
+    _, release = in_order_of_offer(Channel(open_store(in_folder)).listed())
+    with serving(tmp_path / "site") as url:
+        offer = commands(release, Address(f"{url}/unstable", f"{url}/unstable"))
+        for tool in ("pip", "uv"):
+            assert install(tool, offer, tmp_path / tool, pypi) == RELEASE, tool
 
 
 def test_a_renamed_only_wheel_installs_and_so_does_its_repair(on_azure, dist, tmp_path, pypi):
