@@ -75,3 +75,9 @@ def test_the_toolset_that_the_cuda_needs_is_added_once(machine, monkeypatch):  #
     component = "Microsoft.VisualStudio.Component.VC.14.38.17.8.x86.x64"
     assert installs == [["modify", "--installPath", str(studio), "--add", component]]
     assert toolsets.fitting(needs(cuda="12.1"), Settings(), None)
+
+
+def test_without_a_visual_studio_none_is_installed(machine, commands, capsys):  # noqa: F811
+    runner.prepare_windows([needs(cuda="12.1")], Settings())
+    assert [Path(command[0]).stem for command in commands] == ["pagefile", "pacman"]
+    assert "MSVC is not installed" in capsys.readouterr().err

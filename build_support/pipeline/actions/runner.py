@@ -1,7 +1,6 @@
 """Makes one of GitHub's own runners fit for a build. Any other machine is left as it is."""
 
 import os
-import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from build_support.pipeline.caches.upkeep import disk_cache
 from build_support.pipeline.recipes import gather
 from build_support.plan.needs import Needs
 from build_support.plan.recipe import Recipe
-from build_support.toolchain.windows import system, toolsets
+from build_support.toolchain.windows import system, toolsets, visual_studio
 
 _GIB = 2**30
 # The largest things on the Ubuntu images that no build uses.
@@ -78,13 +77,12 @@ def _add_toolset(needs: Needs, settings: Settings) -> None:
     """If none fits, add the component that `doctor` would tell a person to add."""
     try:
         toolsets.fitting(needs, settings, None)
-    except Error as error:
-        advice = re.search(r'call "(.+?)" modify --installPath "(.+?)" --add (\S+)', error.fix)
-        if not advice:
+    except Error:
+        offer = toolsets.best_offer(needs, settings)
+        if not (offer and offer.studio):
             raise
-        setup, studio, component = advice.groups()
-        options = ("--installPath", studio, "--add", component, "--quiet", "--norestart")
-        process.stream([setup, "modify", *options])
+        change = ("modify", "--installPath", str(offer.studio.root), "--add", offer.component)
+        process.stream([visual_studio.setup_program(), *change, "--quiet", "--norestart"])
         toolsets.fitting(needs, settings, None)  # The installer's exit code says little.
 
 

@@ -1,5 +1,6 @@
 """Which MSVC toolsets can build a cell, and what to install if none can."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
@@ -29,24 +30,42 @@ _OFFERS = {
 }
 
 
+@dataclass(frozen=True)
+class Offer:
+    """A toolset that Visual Studio's installer can supply."""
+
+    version: str
+    component: str
+    year: str
+    studio: Studio | None  # The one to add it to. None: that Visual Studio is to be installed.
+
+
 def fitting(needs: Needs, settings: Settings, cl: Path | None) -> list[Toolset]:
     """The one that the terminal has loaded, then the newest first. Raises if there is none."""
     if cl:
         installed = [visual_studio.toolset_of(cl)]
-        studios = [installed[0].studio]
     else:
-        studios = visual_studio.studios()
-        installed = [toolset for studio in studios for toolset in studio.toolsets()]
+        installed = [toolset for studio in visual_studio.studios() for toolset in studio.toolsets()]
     installed.sort(key=lambda t: (visual_studio.is_loaded(t), Version(t.version)), reverse=True)
     objections = {toolset: _objection(toolset, needs, settings) for toolset in installed}
     if usable := [toolset for toolset in installed if not objections[toolset]]:
         return usable
     cause = "No MSVC toolset fits this build." if installed else "MSVC is not installed."
     lines = [f"MSVC {t.version} of {t.studio}: {reason}" for t, reason in objections.items()]
-    fix = (
-        "Name another cl.exe, or leave compiler-path out." if cl else _fix(studios, needs, settings)
-    )
-    raise Error("\n  ".join([cause, *lines]), fix)
+    other = "Name another cl.exe, or leave compiler-path out."
+    raise Error("\n  ".join([cause, *lines]), other if cl else _fix(best_offer(needs, settings)))
+
+
+def best_offer(needs: Needs, settings: Settings) -> Offer | None:
+    """Add to a Visual Studio that is there, rather than install another."""
+    there = [(studio, studio.year) for studio in visual_studio.studios()]
+    for studio, year in [*there, *((None, year) for year in _OFFERS)]:
+        if year not in _OFFERS or settings.vs_version not in (None, year):
+            continue
+        for version, component in _offers(year, settings.msvc_version).items():
+            if not _refusal(version, needs):
+                return Offer(version, f"Microsoft.VisualStudio.{component}", year, studio)
+    return None
 
 
 def _objection(toolset: Toolset, needs: Needs, settings: Settings) -> str | None:
@@ -72,21 +91,14 @@ def _refusal(version: str, needs: Needs) -> str | None:
     return None
 
 
-def _fix(studios: list[Studio], needs: Needs, settings: Settings) -> str:
-    """Add to a Visual Studio that is there, rather than install another."""
-    targets = [(studio, studio.year) for studio in studios] + [(None, year) for year in _OFFERS]
-    for studio, year in targets:
-        if year not in _OFFERS or settings.vs_version not in (None, year):
-            continue
-        for version, component in _offers(year, settings.msvc_version).items():
-            if _refusal(version, needs):
-                continue
-            name = f"Microsoft.VisualStudio.{component}"
-            if studio:
-                command = visual_studio.modify_command(studio, f"--add {name}")
-                return f"To add MSVC {version}, run as an administrator: {command}"
-            return f"To install MSVC {version}, run: {visual_studio.install_command(year, name)}"
-    return "Change vs-version and msvc-version, or leave them out to have a toolset chosen."
+def _fix(offer: Offer | None) -> str:
+    if not offer:
+        return "Change vs-version and msvc-version, or leave them out to have a toolset chosen."
+    if offer.studio:
+        command = visual_studio.modify_command(offer.studio, f"--add {offer.component}")
+        return f"To add MSVC {offer.version}, run as an administrator: {command}"
+    command = visual_studio.install_command(offer.year, offer.component)
+    return f"To install MSVC {offer.version}, run: {command}"
 
 
 def _offers(year: str, wanted: str | None) -> dict[str, str]:

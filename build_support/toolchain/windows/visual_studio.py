@@ -114,9 +114,13 @@ def toolset_of(cl: Path) -> Toolset:
     )
 
 
+def setup_program() -> Path:
+    return _installer() / "setup.exe"
+
+
 def modify_command(studio: Studio, options: str) -> str:
     """One line for both cmd.exe and PowerShell, which would not run a path in quotes."""
-    setup = _installer() / "setup.exe"
+    setup = setup_program()
     return f'cmd /c call "{setup}" modify --installPath "{studio.root}" {options} --passive'
 
 
