@@ -65,6 +65,7 @@ def test_the_toolset_that_the_cuda_needs_is_added_once(machine, monkeypatch):  #
 
     def installer(argv):
         if Path(argv[0]) == machine.installer / "setup.exe":
+            assert "--noUpdateInstaller" in argv
             installs.append(argv[1:6])
             for name in ("cl.exe", "link.exe", "lib.exe", "ml64.exe"):
                 write(studio / "VC/Tools/MSVC/14.38.33130/bin/Hostx64/x64" / name)

@@ -82,7 +82,9 @@ def _add_toolset(needs: Needs, settings: Settings) -> None:
         if not (offer and offer.studio):
             raise
         change = ("modify", "--installPath", str(offer.studio.root), "--add", offer.component)
-        process.stream([visual_studio.setup_program(), *change, "--quiet", "--norestart"])
+        # An installer that updates itself first may end without having added anything.
+        unattended = ("--quiet", "--norestart", "--noUpdateInstaller")
+        process.stream([visual_studio.setup_program(), *change, *unattended])
         toolsets.fitting(needs, settings, None)  # The installer's exit code says little.
 
 
