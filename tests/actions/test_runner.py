@@ -33,12 +33,14 @@ def test_any_other_machine_is_left_alone(commands, outputs, tmp_path):
     assert Path(outputs()["logs"]) == tmp_path / "home" / "logs"
 
 
-def test_linux_gets_room_and_swap(commands, monkeypatch, tmp_path):
-    monkeypatch.setattr(runner, "_roomiest", lambda _: tmp_path)
+@pytest.mark.parametrize("disk", [Path("/"), Path("/mnt")])
+def test_linux_gets_swap_and_the_same_home_on_either_disk(commands, monkeypatch, tmp_path, disk):
+    monkeypatch.setattr(runner, "_roomiest", lambda _: disk)
     runner.prepare_linux()
     programs = [command[1] for command in commands]
-    assert programs == ["rm", "install", "fallocate", "chmod", "mkswap", "swapon"]
-    assert assignments(tmp_path / "env") == {"JAX_WHEELS_HOME": str(tmp_path / "jw" / "home")}
+    assert programs == ["rm", "install", "mount", "fallocate", "chmod", "mkswap", "swapon"]
+    assert ["sudo", "mount", "--bind", str(disk / "jw"), "/jw"] in commands
+    assert assignments(tmp_path / "env") == {"JAX_WHEELS_HOME": "/jw/home"}
 
 
 def test_what_fails_is_a_warning_and_the_home_stays(monkeypatch, tmp_path, capsys):

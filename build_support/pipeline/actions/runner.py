@@ -20,6 +20,9 @@ from build_support.plan.recipe import Recipe
 from build_support.toolchain.windows import system, toolsets, visual_studio
 
 _GIB = 2**30
+# Only some runners have a disk at /mnt. The tools' paths are in Bazel's cache keys, so a round
+# that worked under another path than the last would compile everything again.
+_LINUX_WORK = "/jw"
 # The largest things on the Ubuntu images that no build uses.
 _UNUSED = (
     "/usr/local/lib/android",
@@ -48,8 +51,9 @@ def prepare_linux() -> None:
         _run("sudo", "rm", "-rf", *_UNUSED)
     folder = _roomiest([Path("/"), Path("/mnt")]) / "jw"
     with _trying(f"work in {folder}"):
-        _run("sudo", "install", "--directory", "--mode=777", folder)
-        github.export({"JAX_WHEELS_HOME": str(folder / "home")})
+        _run("sudo", "install", "--directory", "--mode=777", folder, _LINUX_WORK)
+        _run("sudo", "mount", "--bind", folder, _LINUX_WORK)
+        github.export({"JAX_WHEELS_HOME": f"{_LINUX_WORK}/home"})
     with _trying("add swap"):
         swap = folder.with_suffix(".swap")
         _run("sudo", "fallocate", "--length=8G", swap)
