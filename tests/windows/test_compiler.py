@@ -183,6 +183,14 @@ def test_without_a_fitting_clang_the_reason_is_given(machine):
     assert "before 16" in refusal(needs(compiler="clang", bazel="6.1.2")).cause
 
 
+def test_a_clang_whose_version_bazel_misreads_is_passed_over(machine):
+    root = machine.studio("2022", V44)
+    machine.llvm("23.1.6 (https://example.org/llvm-project 0123abc)")
+    assert "0123abc)` for its version" in refusal(needs(compiler="clang")).cause
+    machine.llvm("19.1.5", root / "VC/Tools/Llvm/x64")
+    assert find(needs(compiler="clang")).version.startswith("clang 19.1.5")
+
+
 @pytest.mark.parametrize(
     ("bazel", "languages", "warns"),
     [

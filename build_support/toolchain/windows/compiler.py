@@ -124,24 +124,28 @@ def _choices(needs: Needs, settings: Settings) -> list[_Choice]:
         _Choice(toolset, clang)
         for toolset in fitting
         for clang in clangs
-        if toolset.oldest("Clang") <= Version(clang.version) < below
+        if not _clang_fault(clang, toolset.oldest("Clang"), below)
     ]
     if not choices:
         raise _no_clang(clangs, min(toolset.oldest("Clang") for toolset in fitting), below)
     return choices
 
 
+def _clang_fault(clang: Llvm, oldest: Version, below: Version) -> str | None:
+    if Version(clang.version) >= below:
+        return f"this Bazel needs one before {below}"
+    if Version(clang.version) < oldest:
+        return f"MSVC's library needs {oldest.major} or newer"
+    if clang.suffix:  # Every file would fail with "undeclared inclusion(s)".
+        return f"Bazel would take the end of `{clang.suffix}` for its version, and miss its headers"
+    return None
+
+
 def _no_clang(clangs: list[Llvm], oldest: Version, below: Version) -> Error:
     lines = ["This build needs clang-cl, and no LLVM on this machine fits."]
-    for clang in clangs:
-        reason = f"MSVC's library needs {oldest.major} or newer"
-        if Version(clang.version) >= below:
-            reason = f"this Bazel needs one before {below}"
-        lines.append(f"clang {clang.version} in {clang.root}: {reason}")
-    install = "winget install --exact --id LLVM.LLVM"
-    fix = f"Run `{install}`, or name a clang.exe with --compiler-path."
+    lines += [f"clang {c.version} in {c.root}: {_clang_fault(c, oldest, below)}" for c in clangs]
+    install = "winget install --exact --id LLVM.LLVM --version"
+    fix = f"Run `{install} 20.1.8`, or name another clang.exe with --compiler-path."
     if below.major == 16:
-        fix = (
-            f"Use --compiler msvc, or run `{install} --version 15.0.7` and use MSVC 14.36 or older."
-        )
+        fix = f"Use --compiler msvc, or run `{install} 15.0.7` and use MSVC 14.36 or older."
     return Error("\n  ".join(lines), fix)

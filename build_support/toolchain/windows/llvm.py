@@ -19,6 +19,7 @@ _PROGRAMS = ("clang.exe", "clang-cl.exe", "lld-link.exe", "llvm-lib.exe")
 class Llvm:
     root: Path
     version: str
+    suffix: str  # What `--version` says after the number, such as a repository and commit.
 
     @property
     def clang(self) -> Path:
@@ -55,5 +56,5 @@ def _at(root: Path) -> Llvm | None:
     if not all((root / "bin" / program).is_file() for program in _PROGRAMS):
         return None
     output = process.capture([root / "bin" / "clang-cl.exe", "--version"], timeout=60)
-    match = re.search(r"clang version (\d+(\.\d+)+)", output.stdout)
-    return Llvm(root, match[1]) if match else None
+    match = re.search(r"clang version (\d+(\.\d+)+)\S*(.*)", output.stdout)
+    return Llvm(root, match[1], match[3].strip()) if match else None
