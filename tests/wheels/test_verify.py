@@ -78,6 +78,12 @@ class TestWithLibraries:
         verify_set([sets.pjrt()], python=Path(sys.executable), partial=True)
         assert "skip: live: it cannot run without canary_cuda12_plugin" in capsys.readouterr().out
 
+    def test_a_level_above_this_machine_is_no_fault_of_the_wheel(self, sets, capsys):
+        """As when gcc's libstdc++ is newer than those that go with this glibc."""
+        wheel = sets.core(tag=HERE.replace("2_28", "2_99"))
+        verify_set([wheel], python=Path(sys.executable))
+        assert "skip: live: this machine cannot install" in capsys.readouterr().out
+
     def test_a_faulty_wheel_is_never_installed(self, sets, capsys):
         wheel = sets.core(change={"canarylib/_canary.so": None})
         with pytest.raises(Error, match="missing-library"):

@@ -45,7 +45,7 @@ def verify_set(
         if static or faults(found):
             yield _STATIC if static else _FAULTY
         elif any(wheel.project for wheel in examined):
-            yield from trial(examined, python, env, jax_tests)
+            yield from _foreign(examined) or trial(examined, python, env, jax_tests)
 
     _report(findings())
 
@@ -90,12 +90,20 @@ def verify_installed(python: Path) -> None:
             ) from error
 
 
-def _trial_here(wheels: list[Wheel], settings: Settings, suite: Path | None) -> Iterator[Finding]:
+def _foreign(wheels: Sequence[Wheel]) -> list[Finding]:
+    """Even a wheel built here may be: a new libstdc++ raises its level above this glibc's."""
     here = {"any", *tags.platform_tags()}
     for wheel in wheels:
         if here.isdisjoint(wheel.name.platform.split(".")):
-            yield Finding("skip", "live", f"this machine cannot run {wheel.path.name}")
-            return
+            detail = f"this machine cannot install {wheel.path.name}: see its platform tag"
+            return [Finding("skip", "live", detail)]
+    return []
+
+
+def _trial_here(wheels: list[Wheel], settings: Settings, suite: Path | None) -> Iterator[Finding]:
+    if skipped := _foreign(wheels):
+        yield from skipped
+        return
     abis = [wheel.name.abi for wheel in wheels if wheel.name.abi.startswith("cp3")]
     abi = abis[0] if abis else next(tags.sys_tags()).abi
     needs = Needs(
