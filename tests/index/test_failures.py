@@ -89,6 +89,29 @@ def test_a_failure_at_each_operation_in_turn(in_folder, dist, job):
     assert number > 10
 
 
+@pytest.mark.slow
+def test_a_refusal_at_each_request_to_azure_in_turn(on_azure, azure, proxy, dist):
+    make_wheel(dist / "cpu", "tool", "1")
+    service, store = azure.service(), open_store(on_azure)
+    for number in itertools.count():
+        count = itertools.count()
+        # The lease is spared, or each round would wait for it to run out.
+        proxy.rule = lambda _, path, n=number, count=count: (
+            400 if "comp=lease" not in path and next(count) >= n else None
+        )
+        with suppress(Error):
+            publish(on_azure, dist)
+        proxy.rule = lambda *_: None
+        if next(count) <= number:
+            break
+        assert_links_hold(store)
+        publish(on_azure, dist)
+        assert check(on_azure) == Findings(1, [], []), number
+        service.delete_container("unstable")
+        service.create_container("unstable", public_access="blob")
+    assert number > 12
+
+
 def test_a_yank_that_dies_among_its_pages_can_be_undone(in_folder, dist):
     make_wheel(dist / "cpu", "tool", "1")
     publish(in_folder, dist)
