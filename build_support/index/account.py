@@ -119,4 +119,6 @@ def _count_429_as_busy(response: Any) -> None:
 
 def _connection_string() -> str:
     # cmd.exe's `set X="..."` keeps the quotes, and a pasted secret often ends in a newline.
-    return os.environ.get(CONNECTION_STRING, "").strip().strip("\"'")
+    text = os.environ.get(CONNECTION_STRING, "").strip().strip("\"'")
+    # The SDK ignores a setting that follows a space, and so loses the key or goes to another host.
+    return ";".join(part.strip() for part in text.split(";"))

@@ -137,6 +137,14 @@ def test_a_sas_for_one_container_is_enough(on_azure, azure, dist, wheel, monkeyp
     assert len(publish(on_azure, dist).added) == 1
 
 
+def test_spaces_and_line_breaks_in_a_connection_string(monkeypatch):
+    url = "http://127.0.0.1:1/wheels"
+    text = f"AccountName=wheels; AccountKey={KEY};\r\n  BlobEndpoint={url} ;"
+    monkeypatch.setenv(account.CONNECTION_STRING, text)
+    client = account.service(IndexSettings())  # Making it sends nothing.
+    assert (client.url.rstrip("/"), client.credential.account_key) == (url, KEY)
+
+
 def test_bad_credentials_are_named_but_not_shown(on_azure, azure, dist, wheel, monkeypatch):
     cases = {
         "Check the credential": azure.connection_string.replace(KEY, "c2VjcmV0"),
