@@ -1,34 +1,22 @@
 # /// script
 # requires-python = ">=3.11"
-# dependencies = [
-#   "nox>=2025.2.9",
-#   "azure-identity>=1.19",
-#   "azure-storage-blob>=12.31",
-#   "click>=8.2",
-#   "filelock>=3.16",
-#   "jinja2>=3.1",
-#   "msgspec>=0.19",
-#   "packaging>=24.2",
-#   "pefile>=2024.8.26",
-#   "platformdirs>=4",
-#   "psutil>=6",
-#   "py-rattler>=0.30,<0.31",
-#   "pyelftools>=0.31",
-#   "requests>=2.32",
-#   "rich>=13",
-#   "virtualenv>=21",
-# ]
+# dependencies = ["nox>=2025.2.9"]
 # ///
-"""nox installs the list above by itself. Options for a session go after `--`."""
+"""These need nothing but nox. Options for a session go after `--`."""
 
 import sys
 from pathlib import Path
 
 import nox
 
-sys.path.insert(0, str(Path(__file__).parent))
+CHECKOUT = Path(__file__).resolve().parent
+sys.path.insert(0, str(CHECKOUT))
 
-from build_support.cli.sessions import cells, run
+from build_support.base.bootstrap import restart_with_dependencies  # noqa: E402
+
+restart_with_dependencies(CHECKOUT)
+
+from build_support.cli.sessions import cells, run  # noqa: E402
 
 nox.needs_version = ">=2025.2.9"
 nox.options.sessions = ["plan"]

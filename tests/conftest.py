@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 
 # Nothing of the developer's may steer a test, least of all towards a real Azure account.
 for name in list(os.environ):
-    if name.startswith(("JAX_WHEELS_", "AZURE_", "GITHUB_")) or name == "BAZEL_PATH":
+    if name.startswith(("JAX_WHEELS_", "AZURE_", "GITHUB_", "NOX_")) or name == "BAZEL_PATH":
         del os.environ[name]
 os.environ["GIT_ALLOW_PROTOCOL"] = "file"  # The shipped profiles name real servers.
 

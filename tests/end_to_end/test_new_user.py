@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from build_support.config.load import load_settings
 from build_support.plan.cells import matrix
 from tests.end_to_end.conftest import new_environment, new_home, run
 from tests.support.standin import git
-from tests.support.tools import ROOT
 
 pytestmark = [
     pytest.mark.slow,
@@ -60,8 +58,10 @@ def test_quickstart(clone):
 
 
 def test_the_sessions_are_the_profiles_matrix(clone):
-    listed = clone.nox("--list", "--json", "-s", "build")
-    names = [session["session"] for session in json.loads(listed[listed.index("[{") :])]
+    listed = subprocess.check_output(
+        [clone.bin / "nox", "-l", "--json", "-s", "build"], cwd=clone.folder
+    )
+    names = [session["session"] for session in json.loads(listed)]
     wanted = [f"build(python='{p}', cuda='{c}')" for p, c in matrix(load_settings())]
     assert names == wanted
     assert "PROFILE" in clone.nox()
@@ -107,12 +107,3 @@ def test_installed_it_works_anywhere_and_makes_the_same_bytes(
     made = hashes(empty / "site/unstable/cuda121")
     assert len(made) == 3
     assert made.items() <= hashes(clone.folder / "dist/cuda121").items()
-
-
-def test_the_noxfile_installs_what_the_package_needs():
-    import nox
-
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    needed = {*project["dependencies"], *project["optional-dependencies"]["entra"]}
-    listed = nox.project.load_toml(ROOT / "noxfile.py")["dependencies"]
-    assert {item for item in listed if not item.startswith("nox")} == needed
