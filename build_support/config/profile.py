@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from build_support.base.platforms import PLATFORMS, Platform
 from build_support.config.model import DottedVersion, Name, Table, about
+from build_support.releases.names import Role
 
 Provider = Literal["official", "conda-forge"]
 Layout = Literal["plugin", "monolithic"]
@@ -79,8 +80,8 @@ class Profile(Table, frozen=True):
         tuple[str, ...], about("A command to run instead of `build/build.py`, with placeholders.")
     ] = ()
     targets: Annotated[
-        tuple[str, ...], about("Bazel targets for `--fetch-only`. Default: the release's.")
-    ] = ()
+        dict[Role, str], about("Each wheel's Bazel target, for `--fetch-only`. Default: JAX's.")
+    ] = {}
 
     def lists(self, platform: Platform, python: str, cuda: str) -> bool:
         return (

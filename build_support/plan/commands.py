@@ -82,8 +82,6 @@ def needs_gpu(recipe: Recipe, wanted: Collection[Role]) -> bool:
 def bazel_targets(recipe: Recipe, makes: Collection[Role]) -> list[str]:
     """What build.py asks of Bazel."""
     release, major = recipe.release, recipe.cell.cuda_major
-    if recipe.profile.targets:
-        return list(recipe.profile.targets)
     if release.era == "F":
         names = ["jaxlib_wheel", f"jax_cuda{major}_plugin_wheel", f"jax_cuda{major}_pjrt_wheel"]
     else:
@@ -91,7 +89,7 @@ def bazel_targets(recipe: Recipe, makes: Collection[Role]) -> list[str]:
         names = ["build_wheel", f"build_{kernels}_kernels_wheel", "build_gpu_plugin_wheel"]
     package = "//jaxlib/tools" if release.since("0.4.14") else "//build"
     by_role = dict(zip(_SUBCOMMAND_NAMES, names, strict=True))
-    return [f"{package}:{by_role[role]}" for role in makes]
+    return [recipe.profile.targets.get(role, f"{package}:{by_role[role]}") for role in makes]
 
 
 def _makes(recipe: Recipe, wanted: Collection[Role]) -> tuple[Role, ...]:

@@ -32,6 +32,7 @@ def standin(tmp_path, monkeypatch):
     if sys.platform != "linux":
         pytest.skip("the stand-in tools are shell scripts")
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("JAX_WHEELS_INDEX_TO", "site")  # In CI it is no default.
     monkeypatch.setenv("CUDA_PATH", str(tmp_path / "cuda"))
     for name in ("BAZEL", "CUDA", "CUDNN"):  # Should a test miss its stand-ins, it stays here.
         monkeypatch.setenv(f"JAX_WHEELS_{name}_MIRROR", (tmp_path / "no-mirror").as_uri())
