@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from build_support.cli import main
+from build_support.pipeline import git
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -20,6 +21,7 @@ def _isolated(tmp_path, monkeypatch):
     """Each test starts in an empty folder, with an empty home."""
     monkeypatch.setenv("JAX_WHEELS_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
+    git.resolve.cache_clear()
 
 
 @pytest.fixture

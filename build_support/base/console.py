@@ -27,7 +27,16 @@ def result(text: str) -> None:
 
 
 def result_json(value: object) -> None:
-    result(json.dumps(value, indent=2))
+    # Masked before it is encoded, or a mask could swallow an escape.
+    print(json.dumps(_redacted(value), indent=2), flush=True)
+
+
+def _redacted(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
 
 
 def say(text: str) -> None:

@@ -9,7 +9,7 @@ _PATTERNS = [
     re.compile(r"(?i)(?<=AccountKey=)[^;\s'\"]+"),
     re.compile(r"(?i)(?<=[?&]token=)[^&\s'\"]+"),
     re.compile(r"(?<=Bearer )[\w.~+/=-]{8,}"),
-    re.compile(r"(?<=_header=)(?:Authorization=\w+ )?[^\s'\"]+"),
+    re.compile(r"(?<=_header[= ])['\"]?[\w-]+=(?:Basic |Bearer )?[^\s'\"]+"),
 ]
 _known: set[str] = set()
 

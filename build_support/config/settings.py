@@ -32,6 +32,9 @@ Duration = Annotated[
     str, Meta(pattern=r"^(?=.)(\d+h)?(\d+m)?(\d+s)?$", title='a duration such as "5h30m"')
 ]
 Size = Annotated[str, Meta(pattern=r"^\d+ ?[kMGT]B$", title='a size such as "50GB"')]
+BazelOption = Annotated[
+    str, Meta(pattern=r"^--?[^\s=]+(=.*)?$", title='one option, with any value after "="')
+]
 Positive = Annotated[int, Meta(ge=1)]
 
 
@@ -71,7 +74,7 @@ class Settings(Table, frozen=True):
         about("CPU instructions to use; `release` is AVX, and AVX2 on Windows."),
     ] = "release"
     bazel_options: Annotated[
-        tuple[str, ...], about("Further options for `bazel build`.", "OPTION")
+        tuple[BazelOption, ...], about("Further options for `bazel build`.", "OPTION")
     ] = ()
 
     # Tools

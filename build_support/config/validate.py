@@ -1,5 +1,6 @@
 """Checks raw values against the settings' types, with messages that name the cause."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -107,5 +108,5 @@ def _text(value: Any, kind: Types, folder: Path, reject: Reject) -> str:
         case inspect.CustomType():
             if not value:
                 raise reject("is empty", "Give a path, or leave the setting out.")
-            return str((folder / Path(value).expanduser()).resolve())
+            return str((folder / os.path.expanduser(value)).resolve())  # noqa: PTH111 - Path's can raise.
     return value

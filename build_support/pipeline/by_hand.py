@@ -56,6 +56,8 @@ def prefetch(settings: Settings) -> None:
         with _configured(recipe) as cell, cell.work.report.phase(f"fetch {cell.work.name}"):
             prefix = "--bazel_options="
             options = [a.removeprefix(prefix) for a in cell.run.args if a.startswith(prefix)]
+            if recipe.release.era == "F" and recipe.gpu:  # build.py writes this into no rc file.
+                options.append("--config=cuda_libraries_from_stubs")
             targets = bazel_targets(recipe, cell.run.makes)
             cell.work.run([*cell.bazel, "build", "--nobuild", *options, *targets], cell.env)
     console.say("Fetched. The same command without --fetch-only compiles.")

@@ -18,9 +18,9 @@ from build_support.base.text import human_size
 from build_support.pipeline import copies, resources
 from build_support.pipeline.stock import Inventory
 from build_support.pipeline.workspace import Workspace
-from build_support.plan.bazelrc import is_plain
 from build_support.plan.commands import Places, invocation
 from build_support.plan.needs import Needs
+from build_support.plan.rc_syntax import is_plain
 from build_support.plan.recipe import Recipe
 from build_support.plan.steps import Step
 from build_support.toolchain.tool import Tool
@@ -39,14 +39,28 @@ class DoubtError(Error):
     """The build may work all the same."""
 
 
-def tool(find: Callable[[], Tool], name: str, needs: Needs) -> str:
+def tool(find: Callable[[], Tool], name: str, recipe: Recipe, needs: Needs) -> str:
     found = find()
     if name == "compiler" and needs.platform == WINDOWS:
         for cause, fix in windows_compiler.warnings(needs, found):
             raise DoubtError(cause, fix)
+    if name == "cuda" and recipe.release.hermetic_cuda and needs.platform != WINDOWS:
+        _require_merged_layout(found.path)
     if found.path.exists():
         return f"{found.version}, {found.origin}: {found.path}"
     return f"the build will install {found.version}, {found.origin}"
+
+
+def _require_merged_layout(toolkit: Path) -> None:
+    """Hermetic CUDA looks only in include/ and lib/, and silently drops what it finds elsewhere."""
+    libraries = ("cudart", "cublas", "cufft", "cupti", "cusolver", "cusparse")
+    wanted = ["include/cupti.h", *(f"lib/lib{name}.so.*" for name in libraries)]
+    if lacking := [pattern for pattern in wanted if not any(toolkit.glob(pattern))]:
+        raise Error(
+            f"{toolkit} has no {', '.join(lacking)}. From 0.4.32, JAX takes only the layout of "
+            "NVIDIA's redistributable archives, not that of its installer.",
+            "Leave out --cuda-path to have Bazel download CUDA, or merge those archives.",
+        )
 
 
 def source(recipe: Recipe) -> str:

@@ -16,8 +16,6 @@ from build_support.plan.source import Patch, Tree
 def refresh(tree: Tree, copy: Path) -> None:
     """Make `copy` hold the tree with its patches, and nothing else but Bazel's links."""
     names = git.source_files(tree.path)
-    if tree.url is None:  # People keep rc files that git ignores, and import them.
-        names += [rc.name for rc in tree.path.glob("?*.bazelrc") if not rc.name.startswith(".jax")]
     copy.mkdir(parents=True, exist_ok=True)
     _prune(copy, "", set(names))
     for name in names:

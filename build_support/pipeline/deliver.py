@@ -1,6 +1,7 @@
 """Completes one cell's set, verifies it, and puts it in `out/<variant>/`."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from build_support.pipeline.tools import finders
 from build_support.plan.recipe import Recipe
 from build_support.plan.steps import Step, plan_cells
 from build_support.plan.wheelset import Wheel, roles
+from build_support.wheels.name import WheelName
+from build_support.wheels.record import read_record
 
 _HOW: dict[str, How] = {"build": "built", "reuse": "reused", "fetch": "fetched"}
 
@@ -38,6 +41,7 @@ def deliver(work: CellWork, inventory: Inventory) -> list[Path]:
     for step in plan.steps:
         for wheel in step.wheels:
             work.report.wheel(delivered[wheel], _HOW[step.action])
+    _warn_of_other_sources(list(delivered.values()))
     _say_how_to_install(recipe, list(delivered.values()))
     return list(delivered.values())
 
@@ -81,6 +85,25 @@ def _verify(work: CellWork, paths: dict[Wheel, Path], inventory: Inventory) -> N
         raise Error(error.cause, f"{error.fix}\n{kept}".strip()) from error
 
 
+def _warn_of_other_sources(wheels: list[Path]) -> None:
+    """As after an edit, or a second nightly on one day. Those wheels do not go with these."""
+
+    def source(wheel: Path) -> object:
+        with suppress(Error):
+            if record := read_record(wheel):
+                return record.commits, re.findall(r"\.g\w{8}-", wheel.name)
+        return None
+
+    version = WheelName.parse(wheels[0].name).version.partition("+")[0]
+    ours = [None, *map(source, wheels)]
+    neighbours = sorted(set(wheels[0].parent.glob(f"*-{version}+*.whl")) - set(wheels))
+    if others := [wheel.name for wheel in neighbours if source(wheel) not in ours]:
+        console.warn(
+            f"{wheels[0].parent} also holds wheels of this version from another state of the "
+            f"source, such as {others[0]}. Build them again or delete them before you publish."
+        )
+
+
 def _dll_folders(recipe: Recipe) -> list[Path]:
     """Where Windows finds the libraries that the wheels were built against."""
     folders: list[Path] = []
@@ -95,10 +118,10 @@ def _dll_folders(recipe: Recipe) -> list[Path]:
 def _say_how_to_install(recipe: Recipe, wheels: list[Path]) -> None:
     from build_support.index.install import requirements
 
-    pins = requirements(wheel.name for wheel in wheels)
-    # Quoted for every shell: a bare < would be a redirection.
-    words = (f'"{word}"' for word in (wheels[0].parent, *pins))
-    console.say(f"To install the wheels for {recipe.cell}:\n  pip install -f {' '.join(words)}")
+    # By path, so that pip cannot prefer another wheel in the folder. Quoted, or < would redirect.
+    others = requirements(wheel.name for wheel in wheels)[len(wheels) :]
+    words = " ".join(f'"{word}"' for word in (*wheels, *others))
+    console.say(f"To install the wheels for {recipe.cell}:\n  pip install {words}")
     if folders := ";".join(map(str, _dll_folders(recipe))):
         console.say(
             "Then put the toolkit's DLLs on PATH. In PowerShell, or in cmd.exe:\n"

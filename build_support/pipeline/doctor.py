@@ -95,7 +95,7 @@ def _checks(
     found = finders(needs, recipe.settings)
     for name, find in found.items():
         if step.compiles or name == "python":
-            yield name, partial(checks.tool, find, name, needs)
+            yield name, partial(checks.tool, find, name, recipe, needs)
     if step.action == "fetch":
         return
     yield "source", partial(checks.source, recipe)

@@ -1,5 +1,6 @@
 """Our shallow checkouts, and what git can say of a user's folder."""
 
+import functools
 import hashlib
 import os
 import re
@@ -18,7 +19,9 @@ _WAYS_ON = (
 )
 # What builds and this tool leave in a folder. .bazelrc.user is hashed with the other rc files.
 _NOT_SOURCE = ("bazel-*", "dist", "site", ".nox", ".venv", "jax-wheels.toml", ".bazelrc.user")
-_NOT_SOURCE_ANYWHERE = {".git", "__pycache__", ".jax_configure.bazelrc"}
+_NOT_SOURCE_ANYWHERE = re.compile(
+    r"\.git|__pycache__|\.jax_configure\.bazelrc|(nohup|slurm-.*)\.out|.*\.(log|swp|whl|whl\.json)"
+)
 
 
 def git_environment(folder: Path | None = None) -> dict[str, str]:
@@ -62,11 +65,18 @@ def last_resolved(url: str, ref: str) -> str | None:
     return answer.read_text("ascii") if answer.is_file() else None
 
 
+@functools.cache  # So that all the sessions of one nox run build the same commit.
 def resolve(url: str, ref: str) -> str:
     if is_commit(ref):
         return ref
     names = [f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}", ref]
-    listing = {name: commit for commit, name in map(str.split, _ask(url, *names).splitlines())}
+    try:
+        listing = {name: commit for commit, name in map(str.split, _ask(url, *names).splitlines())}
+    except Error:
+        if not (known := last_resolved(url, ref)):
+            raise
+        console.warn(f"Cannot reach {url}. Taking `{ref}` as it last was: {known[:12]}.")
+        return known
     commit = next((listing[name] for name in names if name in listing), None)
     if commit is None:
         raise Error(
@@ -155,7 +165,7 @@ def _untracked(folder: Path) -> Iterator[str]:
 def _is_source(name: str) -> bool:
     parts = name.split("/")
     ours = any(fnmatchcase(parts[0], pattern) for pattern in _NOT_SOURCE)
-    return bool(name) and not ours and _NOT_SOURCE_ANYWHERE.isdisjoint(parts)
+    return bool(name) and not ours and not any(map(_NOT_SOURCE_ANYWHERE.fullmatch, parts))
 
 
 def _expand(folder: Path, names: Iterator[str]) -> Iterator[str]:
@@ -165,6 +175,10 @@ def _expand(folder: Path, names: Iterator[str]) -> Iterator[str]:
         if path.is_symlink() or path.is_file():
             yield name
         elif path.is_dir():
-            children = sorted(f"{name.rstrip('/')}/{child.name}" for child in path.iterdir())
-            kept = (c for c in children if c.rpartition("/")[2] not in _NOT_SOURCE_ANYWHERE)
+            children = sorted(child.name for child in path.iterdir())
+            kept = (
+                f"{name.rstrip('/')}/{child}"
+                for child in children
+                if not _NOT_SOURCE_ANYWHERE.fullmatch(child)
+            )
             yield from _expand(folder, kept)

@@ -11,9 +11,8 @@ from msgspec.structs import replace
 
 from build_support.base import environment
 from build_support.base.platforms import CPU, Platform
-from build_support.base.text import read_text
 from build_support.config.settings import Settings
-from build_support.pipeline.sources import inspect_source
+from build_support.pipeline.sources import inspect_source, read_bazelrc
 from build_support.plan.cells import candidates, select_cells
 from build_support.plan.recipe import Recipe
 from build_support.plan.source import Source
@@ -53,7 +52,7 @@ def gather(settings: Settings, platform: Platform, *, online: bool) -> list[Reci
             profile=profiles[name],
             source=source(name),
             settings=settings,
-            bazelrc="\n".join(map(read_text, profiles[name].bazelrc)),
+            bazelrc="\n".join(map(read_bazelrc, profiles[name].bazelrc)),
             host_traits=_host_traits(settings),
         )
         for cell, name in select_cells(settings, platform, profiles, usual)

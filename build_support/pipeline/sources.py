@@ -9,7 +9,7 @@ from build_support.base.errors import Error, UsageError
 from build_support.base.text import read_text
 from build_support.config.profile import Profile, Repository
 from build_support.pipeline import git
-from build_support.plan.bazelrc import build_options
+from build_support.plan.rc_syntax import options, words
 from build_support.plan.source import Patch, Source, Tree
 from build_support.releases.checkout import read_release, read_version
 from build_support.releases.jax import JAX_URL, XLA_URL, Release, latest, nearest, releases
@@ -30,15 +30,15 @@ def inspect_source(profile: Profile, bazel_options: Iterable[str], *, online: bo
         raise UsageError("A profile has no source.", "Give it `release`, `jax.ref` or `jax.path`.")
     source = _describe(jax, profile, named)
     if jax.url is None and (user_rc := jax.path / ".bazelrc.user").is_file():
-        # We build a copy, from which the user's neighbouring folders look different.
-        text = read_text(user_rc).replace("%workspace%/..", f"{jax.path.as_posix()}/..")
-        source = dataclasses.replace(source, user_bazelrc=text)
+        source = dataclasses.replace(source, user_bazelrc=read_bazelrc(user_rc, jax.path))
 
     # What Bazel is told to read is part of the source too, or its edits would go unnoticed.
+    rc_text = "\n".join([source.user_bazelrc, *map(read_bazelrc, profile.bazelrc)])
+    given = [option for command, option in options(rc_text) if command in ("build", "common")]
     overridden = {
         match[1]: Repository(path=(jax.path / Path(match[2]).expanduser()).resolve())
-        for option in (*build_options(source.user_bazelrc), *bazel_options)
-        if (match := re.fullmatch(r"--override_repository=([\w.-]+)=([^%]+)", option))
+        for option in (*given, *bazel_options)
+        if (match := re.fullmatch(r"--override_(?:repository|module)=([\w.-]+)=([^%]+)", option))
     }
     wanted = {"xla": profile.xla} | overridden | profile.repositories
     if profile.xla.path or profile.xla.ref:
@@ -55,6 +55,21 @@ def inspect_source(profile: Profile, bazel_options: Iterable[str], *, online: bo
     return dataclasses.replace(source, trees=trees)
 
 
+def read_bazelrc(path: Path, workspace: Path | None = None, above: tuple[Path, ...] = ()) -> str:
+    """With the files that it imports put in, so that the build key covers them too."""
+    lines = []
+    for line in read_text(path).splitlines():
+        match words(line):
+            case ["import" | "try-import", name] if workspace or "%workspace%" not in name:
+                file = (workspace or path.parent) / name.replace("%workspace%", ".")
+                if file.is_file() and file.resolve() not in above:
+                    line = read_bazelrc(file, workspace, (*above, file.resolve()))
+        # We build a copy, from which the user's neighbouring folders look different.
+        outside = f"{workspace.as_posix()}/.." if workspace else "%workspace%/.."
+        lines.append(line.replace("%workspace%/..", outside).rstrip("\n") + "\n")
+    return "".join(lines)
+
+
 def fetch_source(source: Source) -> None:
     for tree in source.trees.values():
         if tree.url and tree.commit:
@@ -68,7 +83,8 @@ def require_unchanged(tree: Tree) -> None:
         if (now.commit, now.edits) != (tree.commit, tree.edits):
             raise Error(
                 f"{tree.path} changed during the build.",
-                "Run it again. Bazel keeps what it has compiled.",
+                "Run it again; Bazel keeps what it has compiled. If the change is no source, as "
+                "`git status` will show, have git ignore that file.",
             )
 
 
@@ -77,8 +93,9 @@ def _describe(jax: Tree, profile: Profile, named: Release | None) -> Source:
     if listed and jax.url:
         return Source(version=listed[0].version, release=listed[0], trees={})
     if not jax.present:
-        release = named or latest()
-        version = profile.release or release.version
+        tag = re.fullmatch(r"jax-v(\d+(?:\.\d+)+)", jax.ref or "")
+        version = profile.release or (tag[1] if tag else latest().version)
+        release = nearest(version) or latest()
         return Source(version=version, release=release, trees={}, assumed=not named)
     version = read_version(jax.path, profile.package)
     like = named.version if named and profile.package != "jax" else version
@@ -117,7 +134,11 @@ def _tree(name: str, repository: Repository, pin: str | None, *, online: bool) -
 
 
 def _populated(submodule: str | None) -> Path | None:
-    if not (submodule and Path(".gitmodules").is_file() and Path(submodule).is_dir()):
+    modules = Path(".gitmodules")
+    declared = (
+        re.findall(r"(?m)^\s*path\s*=\s*(\S+)", read_text(modules)) if modules.is_file() else []
+    )
+    if not (submodule and submodule in declared and Path(submodule).is_dir()):
         return None
     return Path(submodule).resolve() if any(Path(submodule).iterdir()) else None
 

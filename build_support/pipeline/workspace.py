@@ -18,6 +18,7 @@ from build_support.pipeline import caches, copies
 from build_support.plan import bazelrc
 from build_support.plan.commands import Invocation, Places
 from build_support.plan.needs import Needs
+from build_support.plan.rc_syntax import is_plain
 from build_support.plan.recipe import Recipe
 from build_support.plan.source import Tree
 from build_support.toolchain.tool import Tool
@@ -33,7 +34,7 @@ def output_root(settings: Settings) -> Path:
         from build_support.toolchain.windows.system import default_output_root
 
         return default_output_root()
-    if bazelrc.is_plain(str(home())):
+    if is_plain(str(home())):
         return home() / "work"
     return Path(f"/var/tmp/jax-wheels-{os.getuid()}").resolve()  # Bazel cannot take spaces.
 
@@ -75,7 +76,7 @@ class Workspace:
 
     def bazel(self, found: Path) -> Path:
         """build.py hands this path to a shell, so one that needs quotes is reached from here."""
-        plain = bazelrc.is_plain(found.as_posix())
+        plain = is_plain(found.as_posix())
         return found if plain else self.folder / "tools" / f"bazel{'.exe' * (os.name == 'nt')}"
 
     def tree_path(self, tree: Tree) -> Path:
@@ -189,9 +190,10 @@ class Session:
             f"JAX_WHEELS_COMPILER={compiler}",
             *environment.matching(recipe.settings.pass_env),
         ]
-        # XLA's wrapper around nvcc starts with `env python`, Bazel's scripts with `env python3`.
-        # Elsewhere we leave our folders out, since they keep machines from sharing actions.
-        if os.name != "nt" and (needs.cudnn or not shutil.which("python3", path=_ACTION_PATH)):
+        # Scripts start with `env python3`, and XLA's older wrappers around nvcc with `env python`.
+        # Our folders go on PATH only if need be, since they keep machines from sharing actions.
+        program = "python" if recipe.cudnn and recipe.release.era != "F" else "python3"
+        if os.name != "nt" and not shutil.which(program, path=_ACTION_PATH):
             path = [*map(str, self._bin_dirs(tools)), _ACTION_PATH]
             variables.append(f"PATH={':'.join(path)}")
         for variable in variables:

@@ -3,47 +3,22 @@
 import re
 from collections.abc import Iterable
 
-from build_support.base.errors import UsageError
 from build_support.base.paths import shipped
 from build_support.base.platforms import WINDOWS
+from build_support.plan.rc_syntax import Line, options, quote
 from build_support.plan.recipe import Recipe
 
-# ("build" or "startup", one unquoted option)
-Line = tuple[str, str]
-
-# These cannot change a wheel, so they stay out of build keys.
-_NEUTRAL = ("output", "downloads")
-_PART = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|[^ \t"'#\\]"""
-_WORD = re.compile(f"#|(?:{_PART})+")
-
-
-def is_plain(word: str) -> bool:
-    """Whether a word survives an rc file, sh and cmd.exe without quotes."""
-    return re.fullmatch(r"[\w+,./:=@-]+", word, re.ASCII) is not None
-
-
-def quote(word: str) -> str:
-    """Bazel's rc syntax is not a shell's: a backslash escapes even inside single quotes."""
-    if re.search(r"[\r\n\0]", word):
-        raise UsageError(f"A Bazel option holds a line break: {word!r}.", "Remove it.")
-    return word if is_plain(word) else '"' + re.sub(r'(["\\])', r"\\\1", word) + '"'
-
-
-def words(line: str) -> list[str]:
-    """An rc line as Bazel splits it."""
-    found = []
-    for word in _WORD.finditer(line):
-        if word[0].startswith("#"):
-            break
-        parts = (p[1:-1] if p[0] in "\"'" else p for p in re.findall(_PART, word[0]))
-        found.append(re.sub(r"\\(.)", r"\1", "".join(parts)))
-    return found
-
-
-def build_options(text: str) -> list[str]:
-    """The options that an rc file gives every build."""
-    lines = map(words, text.replace("\\\n", "").splitlines())
-    return [word for line in lines if line[:1] in (["build"], ["common"]) for word in line[1:]]
+# These cannot change a wheel, so they stay out of build keys and records. Some hold secrets.
+_NEUTRAL_FILES = ("output", "downloads")
+_NEUTRAL_OPTION = re.compile(
+    r"""--(no)?(experimental_)?(
+        (remote|bes|build_event|credential_helper|google|tls|show|ui|local|repository|http)(_\w+)?
+        |jobs|verbose_failures|subcommands|keep_going|announce_rc|color|curses|output_filter
+        |sandbox_debug|profile|disk_cache|distdir|downloader_config
+        |override_(repository|module)  # What it points to is hashed as source instead.
+    )(=|$)""",
+    re.VERBOSE,
+)
 
 
 def subjects(recipe: Recipe) -> list[str]:
@@ -56,22 +31,28 @@ def subjects(recipe: Recipe) -> list[str]:
     return names
 
 
-def shaping_lines(recipe: Recipe) -> list[str]:
-    """Every rc line that can change a wheel, apart from this machine's paths."""
+def shaping_options(recipe: Recipe) -> list[str]:
+    """Every option that can change a wheel, apart from this machine's paths."""
     texts = [recipe.source.user_bazelrc, *map(_shipped, subjects(recipe)), recipe.bazelrc]
-    lines = (line.strip() for text in texts for line in text.splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    return [
+        option if command == "build" else f"{command} {option}"
+        for command, option in (*options("\n".join(texts)), *_users(recipe))
+        if command != "startup" and not _NEUTRAL_OPTION.match(option)
+    ]
+
+
+def _users(recipe: Recipe) -> list[Line]:
+    return [("build", option) for option in recipe.settings.bazel_options]
 
 
 def render(recipe: Recipe, machine: Iterable[Line]) -> str:
     """Later lines win, so the user's own options come last."""
-    user = [("build", option) for option in recipe.settings.bazel_options]
     parts = [
         "# Written by jax-wheels for each build. Change its settings, not this file.",
-        *map(_shipped, [*_NEUTRAL, *subjects(recipe)]),
+        *map(_shipped, [*_NEUTRAL_FILES, *subjects(recipe)]),
         "\n".join(f"{command} {quote(option)}" for command, option in machine),
         recipe.bazelrc,
-        "\n".join(f"{command} {quote(option)}" for command, option in user),
+        "\n".join(f"{command} {quote(option)}" for command, option in _users(recipe)),
     ]
     return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
 

@@ -1,5 +1,6 @@
 """Which cells the settings select, and which profile each belongs to."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -90,12 +91,13 @@ def _with_named_sources(profile: Profile, settings: Settings) -> Profile:
 
 
 def _named_jax(name: str, usual: Repository) -> Repository:
-    if release := releases().get(re.sub(r"^(jax-|jaxlib-)?v", "", name)):
+    version = re.sub(r"^(jax-|jaxlib-)?v", "", name)
+    if release := releases().get(version):
         return Repository(ref=release.commit, patches=usual.patches)
-    folder = Path(name).expanduser()
-    if folder.is_dir() or folder.is_absolute() or name.startswith(".") or "\\" in name:
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's can raise.
+    if folder.is_dir() or folder.is_absolute() or name.startswith((".", "~")) or "\\" in name:
         return Repository(path=folder.resolve(), patches=usual.patches)
-    ref = f"jax-v{name}" if re.fullmatch(r"\d+(\.\d+){2,}", name) else name
+    ref = f"jax-v{version}" if re.fullmatch(r"\d+(\.\d+){2,}", version) else name
     return Repository(url=usual.url, ref=ref, patches=usual.patches)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from build_support.base.errors import UsageError
 from build_support.base.platforms import MACOS, WINDOWS
 from build_support.base.text import suggest
-from build_support.plan.bazelrc import Line
+from build_support.plan.rc_syntax import Line
 from build_support.plan.recipe import Recipe
 from build_support.releases.names import Role
 

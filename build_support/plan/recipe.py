@@ -46,7 +46,7 @@ class Recipe:
         if self.profile.fork is not None:
             return self.profile.fork
         # A nightly's date already tells upstream's commits apart.
-        return not (self.source.upstream if self.nightly else self.source.stock)
+        return not (self.source.upstream if self.nightly else self.source.released)
 
     @property
     def declared(self) -> bool:

@@ -74,6 +74,11 @@ class Source:
         return self.jax.is_exactly(self.release.commit) and self.follows_pins
 
     @property
+    def released(self) -> bool:
+        """As `stock`, but it may be newer than our table."""
+        return self.stock or (self.upstream and self.jax.ref == f"jax-v{self.version}")
+
+    @property
     def upstream(self) -> bool:
         """Any of upstream's commits, untouched."""
         return self.stock or (

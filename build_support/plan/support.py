@@ -11,7 +11,6 @@ from build_support.config.settings import Settings
 from build_support.plan.cells import Cell, in_order, numbers
 from build_support.plan.recipe import Recipe
 from build_support.releases.cuda import toolkit
-from build_support.releases.jax import latest
 
 Status = Literal["supported", "unproven", "refused"]
 
@@ -97,7 +96,7 @@ def _impossible_cuda(recipe: Recipe) -> Iterator[str]:
     if release.hermetic_cuda and not recipe.cuda_key:
         yield (
             f"{title} downloads CUDA itself, and knows only {', '.join(release.cuda_keys)}; "
-            "another must be installed, and named with --cuda-path"
+            "for another, merge NVIDIA's archives into one folder, and name it with --cuda-path"
         )
 
 
@@ -144,7 +143,7 @@ def _impossible_official(recipe: Recipe) -> Iterator[str]:
         yield f"A monolithic jaxlib holds the CUDA code, and the official one does not. {way}"
     if recipe.nightly:
         yield f"There is no official jaxlib for a nightly. {way}"
-    if not recipe.source.stock:
+    if not recipe.source.released:
         yield f"The source is not an upstream release, so no official jaxlib matches it. {way}"
 
 
@@ -173,7 +172,9 @@ def _doubts(recipe: Recipe) -> Iterator[str]:
             yield f"The profile {recipe.profile_name} is not known to have built this cell"
         return
     if recipe.source.assumed:
-        yield f"The source is not fetched yet, so this plan assumes JAX {latest().version}"
+        yield f"The source is not fetched yet, so it is taken to be like JAX {release.version}"
+    if recipe.source.released and not recipe.source.stock:
+        yield f"{recipe.title} is not in our table, so it is taken to be like {release.version}"
     if not recipe.source.stock:
         yield "The source is not an upstream release as it was published"
     if cell.python not in release.python:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from build_support.base.platforms import MACOS, WINDOWS
 from build_support.base.secrets import redact
-from build_support.plan.bazelrc import shaping_lines
+from build_support.plan.bazelrc import shaping_options
 from build_support.plan.recipe import Recipe
 from build_support.releases.names import Project, Role
 from build_support.wheels.name import WheelName
@@ -123,12 +123,7 @@ def _source_identity(recipe: Recipe) -> dict[str, object]:
 
 
 def _flags(recipe: Recipe) -> list[str]:
-    settings = recipe.settings
-    return [
-        f"--target_cpu_features={settings.cpu_features}",
-        *shaping_lines(recipe),
-        *settings.bazel_options,
-    ]
+    return [f"--target_cpu_features={recipe.settings.cpu_features}", *shaping_options(recipe)]
 
 
 def _inputs(recipe: Recipe, role: Role, gpu: bool) -> dict[str, object]:

@@ -65,6 +65,7 @@ def test_children_get_the_network_settings_and_no_credentials(monkeypatch):
         "https://example.org/c?sv=1&sig=hunter22&x=1",
         "AccountName=a;AccountKey=hunter22;",
         "Authorization: Bearer hunter22",
+        '--remote_header "Authorization=Basic hunter22"',
         "--remote_header=x-api-key=hunter22",
         "--remote_header=Authorization=Basic hunter22",
     ],

@@ -18,6 +18,7 @@ from build_support.config.load import load_settings
 from build_support.pipeline.recipes import gather
 from build_support.plan import bazelrc
 from build_support.plan.commands import Places, invocation
+from build_support.plan.rc_syntax import quote
 from tests.end_to_end.conftest import new_home
 from tests.support.standin import make_checkout
 from tests.support.tools import ROOT, jax_wheels
@@ -63,7 +64,7 @@ def test_bazel_reads_our_rc_files_as_we_mean_them(tmp_path):
     chance = random.Random(7)
     values = ["".join(chance.choices("ab \\\"'#$%=/(é", k=8)) for _ in range(200)]
     options = [f"--copt=<{value}>" for value in values]
-    texts = {*every_rc_file(), "".join(f"build {bazelrc.quote(option)}\n" for option in options)}
+    texts = {*every_rc_file(), "".join(f"build {quote(option)}\n" for option in options)}
     for number, text in enumerate(texts):
         (tmp_path / f"{number}.bazelrc").write_text(text, "utf-8")
     done = jax_wheels("exec", *CANARY, "--", "python", "-c", PARSE, tmp_path)

@@ -141,3 +141,11 @@ def test_the_symlink_privilege(monkeypatch):
         with pytest.raises(kind, match="Developer Mode") as caught:
             checks.symlinks(on_windows(cuda, "."))
         assert caught.type is kind
+
+
+def test_a_named_toolkit_must_be_laid_out_as_hermetic_cuda_reads_it(standin, cli, tmp_path):
+    standin("0.10.2")
+    (tmp_path / "cuda/lib/libcudart.so.12").touch()
+    assert problems(cli, "--cuda-path=cuda", expect=0) == {}
+    (tmp_path / "cuda/lib").rename(tmp_path / "cuda/lib64")
+    assert problems(cli, "--cuda-path=cuda", expect=1) == {"cuda": "fail"}

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from build_support.base import files
+from build_support.pipeline.git import resolve
 from build_support.releases.jax import releases
 from build_support.wheels.record import read_record
 from tests.pipeline.conftest import dist
@@ -54,6 +55,7 @@ def test_a_branch_is_followed_and_each_commit_sorts_higher(standin, cli, upstrea
     for day in (9, 10):
         monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-01-{day:02}T12:00:00+0100")
         commits.append(commit(origin))
+        resolve.cache_clear()  # As in another run.
         cli("build", "--python=3.12", "--cuda=cpu", "--jax=main")
     labels = [re.search(r"-0\.12\.1\+selfbuilt\.(\d+)\.g", name)[1] for name in dist("cpu")]
     assert labels == ["20260109110000", "20260110110000"]
@@ -71,7 +73,7 @@ def test_an_unreachable_source_stops_the_build_before_any_tool(standin, cli, ups
 def test_a_populated_submodule_is_built_as_it_stands_and_left_alone(standin, cli, tmp_path):
     checkout = standin()
     commit(checkout)
-    Path(".gitmodules").touch()
+    Path(".gitmodules").write_text('[submodule "jax"]\n\tpath = jax\n')
     (checkout / "WORKSPACE").write_text("# uncommitted")
     (checkout / ".bazelrc.user").write_text("build --copt=-O1\r\n", "utf-16")
     (checkout / ".jax_configure.bazelrc").write_text("# the user's")
@@ -157,3 +159,41 @@ def test_the_submodules_are_the_profiles_commits():
     links = git(ROOT, "ls-files", "--stage", "jax", "xla").split()
     assert links == ["160000", release.commit, "0", "jax", "160000", release.xla, "0", "xla"]
     assert git(ROOT, "config", "-f", ".gitmodules", "--get-regexp", "update").count("none") == 2
+
+
+def test_one_run_keeps_to_one_commit_and_the_next_warns_of_a_mix(standin, cli, upstream):
+    origin = standin("0.12.1", folder=upstream)
+    nightly = ["build", "--profile=nightly", "--cuda=cpu"]
+    first = commit(origin)
+    cli(*nightly, "--python=3.12")
+    commit(origin)
+    cli(*nightly, "--python=3.13")
+    assert {read_record(path).commits["jax"] for path in Path("dist/cpu").iterdir()} == {first}
+    resolve.cache_clear()
+    assert "another state of the source" in cli(*nightly, "--python=3.13").err
+
+
+def test_a_release_newer_than_the_table_is_no_fork_and_builds_offline(standin, cli, upstream):
+    origin = standin("0.12.1", folder=upstream, setup=True)
+    commit(origin)
+    git(origin, "tag", "--annotate", "--message=Release", "jax-v0.12.1")
+    cell = ["--python=3.12", "--cuda=cpu", "--jax=v0.12.1"]
+    cli("plan", "--online", *cell)
+    origin.rename("gone")
+    resolve.cache_clear()
+    assert "as it last was" in cli("build", *cell).err
+    assert [name.split("-")[:2] for name in dist("cpu")] == [["jaxlib", "0.12.1+selfbuilt"]]
+    assert "fetch (upstream's" in cli("plan", *cell, "--jaxlib=official").out
+
+
+def test_secrets_in_rc_files_reach_no_wheel_and_no_output(standin, cli):
+    (standin() / ".bazelrc.user").write_text(
+        'build --remote_header="Authorization=Basic hunter22" --remote_header key=hunter22\n'
+        "build --action_env TOKEN=hunter22 --define a=b\nstartup --host_jvm_args=-Dpass=hunter22\n"
+    )
+    options = [*CPU, "--jax=jax", "--bazel-options=--bes_header=Authorization=Basic hunter22"]
+    planned = json.loads(cli("plan", "--json", *options).out)
+    printed = cli("build", *options)
+    record = read_record(next(Path("dist/cpu").iterdir()))
+    assert "--define=a=b" in record.flags
+    assert "hunter22" not in f"{planned} {printed} {record}"

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from build_support.base.errors import UsageError
-from build_support.plan.bazelrc import quote, words
+from build_support.plan.rc_syntax import quote, words
 from build_support.plan.wheelset import _impersonal
 
 AWKWARD = st.text(st.sampled_from("ab \t\\\"'#$%=/(é"), min_size=1)

@@ -41,6 +41,7 @@ def _source(tmp_path):
         ({"cpu_features": "default"}, ALL),
         ({"compiler": "clang"}, ALL),
         ({"bazel_options": ["--copt=-O1"]}, ALL),
+        ({"bazel_options": ["--verbose_failures", "--remote_header=a=b"]}, set()),
         ({"xla": "xla"}, ALL),
         ({"build_tag": "1"}, ALL),
         ({"pass_env": "PATH"}, ALL),
@@ -83,16 +84,36 @@ def test_files(file, text, expected):
 )
 def test_what_a_profile_points_to(setting, file):
     Path("jax-wheels.toml").write_text(PROFILE + setting)
-    Path(file).write_text("one")
+    Path(file).write_text("build --copt=one")
     before = keys()
-    Path(file).write_text("two")
+    Path(file).write_text("build --copt=two")
     assert changed(before, keys()) == ALL
 
 
-def test_a_repository_that_the_users_rc_file_overrides():
-    Path("jax/.bazelrc.user").write_text('build "--override_repository=xla=%workspace%/../xla"')
+@pytest.mark.parametrize(
+    ("file", "option"),
+    [
+        ("jax/.bazelrc.user", '"--override_repository=xla=%workspace%/../xla"'),
+        ("jax/.bazelrc.user", "--override_module xla=../xla"),
+        ("own.bazelrc", "--override_repository=xla=../xla"),
+    ],
+)
+def test_a_repository_that_an_rc_file_overrides(file, option):
+    Path("jax-wheels.toml").write_text(PROFILE + "bazelrc = ['own.bazelrc']")
+    Path("own.bazelrc").touch()
+    Path(file).write_text(f"build {option}")
     before = keys()
+    Path("xla/build.log").touch()
+    assert keys() == before
     Path("xla/a.txt").touch()
+    assert changed(before, keys()) == ALL
+
+
+def test_a_file_that_the_users_rc_file_imports():
+    Path("jax/.bazelrc.user").write_text("try-import %workspace%/../more.rc\ntry-import absent")
+    Path("more.rc").write_text("build --copt=-O1\nimport ../more.rc")
+    before = keys()
+    Path("more.rc").write_text("build --copt=-O2")
     assert changed(before, keys()) == ALL
 
 

@@ -41,6 +41,7 @@ def test_a_file_is_read_however_it_was_saved(encoding, newline):
         ("jax = \u201cmain\u201d", "curly quotes"),
         ("jobs\u00a0= 1", "no-break spaces"),
         ("```toml\njobs = 1\n```", "Markdown"),
+        ("bazel-options = ['--config foo']", 'value after "="'),
         ("jobs = 0", "whole number from 1"),
         ("jobs = true", "whole number"),
         ("nightly = 'no'", "true or false"),
@@ -100,5 +101,5 @@ def test_paths_start_from_the_file(tmp_path):
 @given(st.text(st.characters(min_codepoint=32, max_codepoint=0xD7FF, exclude_characters="\x7f")))
 def test_text_stays_text(tmp_path_factory, text):
     file = tmp_path_factory.mktemp("settings") / "any.toml"
-    file.write_text(f"bazel-options = [{json.dumps(text)}]", "utf-8")
-    assert load_settings(file).bazel_options == (text,)
+    file.write_text(f"bazel-options = [{json.dumps(f'--copt={text}')}]", "utf-8")
+    assert load_settings(file).bazel_options == (f"--copt={text}",)

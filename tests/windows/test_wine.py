@@ -138,7 +138,8 @@ def test_a_monolithic_jaxlib_is_built_published_installed_and_computes(wine, wor
     assert (venv / "Lib/site-packages/numpy/core/include/numpy/numpy-1.23.5.txt").exists()
 
     wine.run("-m", "nox", "-s", "publish_index", cwd=project, env=env)
-    pins = shlex.split(re.search(r'pip install -f "[^"]+" (.+)', after)[1])
+    others = shlex.split(re.search(r'pip install "[^"]+\.whl" (.+)', after)[1])
+    pins = ["jaxlib==0.4.13+cuda12.cudnn89", *others]
     page = r"site\unstable\cuda121\index.html"
     # This user already has numpy and scipy, whose thousands of files Wine is slow to write.
     user = rf"{windows_path(wines.installed(*RUN_TIME))};user\Lib\site-packages"

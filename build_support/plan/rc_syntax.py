@@ -1,0 +1,48 @@
+"""The syntax of Bazel's rc files."""
+
+import re
+from collections.abc import Iterator
+
+from build_support.base.errors import UsageError
+
+# ("build" or "startup", one unquoted option)
+Line = tuple[str, str]
+
+_PART = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|[^ \t"'#\\]"""
+_WORD = re.compile(f"#|(?:{_PART})+")
+
+
+def is_plain(word: str) -> bool:
+    """Whether a word survives an rc file, sh and cmd.exe without quotes."""
+    return re.fullmatch(r"[\w+,./:=@-]+", word, re.ASCII) is not None
+
+
+def quote(word: str) -> str:
+    """Bazel's rc syntax is not a shell's: a backslash escapes even inside single quotes."""
+    if re.search(r"[\r\n\0]", word):
+        raise UsageError(f"A Bazel option holds a line break: {word!r}.", "Remove it.")
+    return word if is_plain(word) else '"' + re.sub(r'(["\\])', r"\\\1", word) + '"'
+
+
+def words(line: str) -> list[str]:
+    """An rc line as Bazel splits it."""
+    found = []
+    for word in _WORD.finditer(line):
+        if word[0].startswith("#"):
+            break
+        parts = (p[1:-1] if p[0] in "\"'" else p for p in re.findall(_PART, word[0]))
+        found.append(re.sub(r"\\(.)", r"\1", "".join(parts)))
+    return found
+
+
+def options(text: str) -> Iterator[Line]:
+    """Each option of an rc file with its command, and `--name value` as `--name=value`."""
+    for line in text.replace("\\\n", "").splitlines():
+        command, *rest = words(line) or [""]
+        joined: list[str] = []
+        for word in rest:
+            if joined and not word.startswith("-") and "=" not in joined[-1]:
+                joined[-1] += f"={word}"
+            else:
+                joined.append(word)
+        yield from ((command, option) for option in joined)
