@@ -32,6 +32,9 @@ def replace(source: Path, target: Path) -> None:
 
 def remove(path: Path) -> None:
     """Delete a file or tree of ours, if it exists, read-only or not. Links are not followed."""
+    if os.name == "nt" and len(path.absolute().drive) == 2:
+        # Only in this form can Windows reach Bazel's files, whose paths pass 260 characters.
+        path = Path(rf"\\?\{os.path.abspath(path)}")  # noqa: PTH100 - Path's keeps "..".
     if os.path.lexists(path):
         _patiently(lambda: _remove(path))
 

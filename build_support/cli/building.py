@@ -17,6 +17,11 @@ from build_support.config.settings import Settings
 # `remote-header` holds a token, which must not be on a command line.
 _KEYS = [key for key in simple_fields() if "." not in key and key != "remote-header"]
 _settings = with_settings(*_KEYS, "index.to", "index.channel")
+# What describes this machine, rather than a build of JAX.
+_MACHINE = """
+    provider compiler compiler-path vs-version msvc-version msys2-path output-root jobs waive
+    bazel-mirror cuda-mirror conda-mirror
+""".split()  # noqa: SIM905
 # The old builder's switch. The interpreter's path is always stable here.
 _symlink_python = click.option("--symlink_python", is_flag=True, hidden=True, expose_value=False)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -131,9 +136,9 @@ def execute(settings: Settings, command: tuple[str, ...]) -> int:
 
 
 @click.command()
-@with_settings()
+@with_settings(*_MACHINE)
 def quickstart(settings: Settings) -> None:
     """Compile the canary, publish it, install it and run it."""
     from build_support.pipeline import quickstart
 
-    quickstart.quickstart(settings)
+    quickstart.quickstart(settings, _MACHINE)

@@ -7,6 +7,7 @@ import functools
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -150,6 +151,12 @@ def paths(recipe: Recipe) -> str:
     for folder in (root, home(), recipe.settings.out.absolute()):
         if not _existing(folder).is_dir():
             raise Error(f"{_existing(folder)} is a file, not a folder.", "Name another folder.")
+    for folder, variable in ((home(), "JAX_WHEELS_HOME"), (tempfile.gettempdir(), "TMP and TEMP")):
+        if recipe.cell.platform == WINDOWS and not str(folder).isascii():
+            raise DoubtError(
+                f"Bazel may garble the letters outside ASCII in {folder}.",
+                f"Set {variable} to a folder such as {example}-files.",
+            )
     return f"Bazel works in {root}"
 
 

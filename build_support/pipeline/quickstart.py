@@ -1,5 +1,6 @@
 """The whole product in one go: canary, local index, pip install, run."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,8 +22,8 @@ from build_support.plan.recipe import Recipe
 from build_support.toolchain.python import create_environment
 
 
-def quickstart(settings: Settings) -> None:
-    """It works in a folder of its own, and takes only the tools from the user's settings."""
+def quickstart(settings: Settings, kept: Iterable[str]) -> None:
+    """It works in a folder of its own, and takes only the `kept` keys of the user's settings."""
     folder = home() / "quickstart"
     own = Settings(
         profile="canary",
@@ -31,9 +32,8 @@ def quickstart(settings: Settings) -> None:
         index=IndexSettings(to=str(folder / "site")),
         profiles=settings.profiles,
     )
-    machine = ("compiler", "compiler_path", "output_root", "msys2_path", "vs_version", "provider")
-    mirrors = ("bazel_mirror", "cuda_mirror", "conda_mirror")
-    own = replace(own, **{name: getattr(settings, name) for name in (*machine, *mirrors)})
+    fields = (key.replace("-", "_") for key in kept)
+    own = replace(own, **{field: getattr(settings, field) for field in fields})
     with files.locked(folder):
         files.remove(folder)
         cuda = _choose_cuda(own)

@@ -133,6 +133,12 @@ def test_path_length_on_windows():
         checks.paths(on_windows("12.1", root + "/long" * 8))
 
 
+def test_letters_outside_ascii_on_windows(monkeypatch, tmp_path):
+    monkeypatch.setenv("JAX_WHEELS_HOME", str(tmp_path / "José"))
+    with pytest.raises(checks.DoubtError, match="Set JAX_WHEELS_HOME"):
+        checks.paths(on_windows("12.1", "C:/jw" if sys.platform == "win32" else "/jw"))
+
+
 def test_the_symlink_privilege(monkeypatch):
     monkeypatch.setattr(checks.windows, "can_symlink", lambda: True)
     assert "can make" in checks.symlinks(on_windows("cpu", "."))
