@@ -151,7 +151,8 @@ def paths(recipe: Recipe) -> str:
     for folder in (root, home(), recipe.settings.out.absolute()):
         if not _existing(folder).is_dir():
             raise Error(f"{_existing(folder)} is a file, not a folder.", "Name another folder.")
-    for folder, variable in ((home(), "JAX_WHEELS_HOME"), (tempfile.gettempdir(), "TMP and TEMP")):
+    temporary = Path(tempfile.gettempdir())
+    for folder, variable in ((home(), "JAX_WHEELS_HOME"), (temporary, "TMP and TEMP")):
         if recipe.cell.platform == WINDOWS and not str(folder).isascii():
             raise DoubtError(
                 f"Bazel may garble the letters outside ASCII in {folder}.",
