@@ -1,9 +1,16 @@
 """What a command costs. CPU time, unlike wall time, holds on a busy machine. POSIX only."""
 
+import compileall
 import json
+import re
 import subprocess
 import sys
 from typing import NamedTuple
+
+from build_support.base.paths import PACKAGE
+
+# As pip does for an installed package, and has done for the peers.
+compileall.compile_dir(PACKAGE, quiet=1, rx=re.compile("canary"))
 
 JAX_WHEELS = (sys.executable, "-m", "build_support")
 

@@ -8,6 +8,8 @@ from packaging.version import InvalidVersion, Version
 
 from build_support.wheels.fault import BadWheelError, Fault
 
+BUILD_RECORD = "jax-wheels.json"  # In dist-info.
+
 _NAME = re.compile(
     r"([A-Za-z0-9][\w.]*)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+)-([\w.]+)-([\w.]+)\.whl", re.ASCII
 )

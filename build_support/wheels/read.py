@@ -21,7 +21,7 @@ from build_support.wheels.fault import BadWheelError, Fault, some
 MAX_MEMBERS = 50_000
 MAX_UNPACKED = 16 * 10**9
 MAX_TEXT = 8 * 10**6  # For the archive's directory, and for each file that we hold in memory.
-CHUNK = 1 << 20
+CHUNK = 1 << 17  # Small enough to stay in the processor's cache.
 
 # What zipfile raises on damaged bytes.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, NotImplementedError)
@@ -74,7 +74,7 @@ class Archive:
         if self.files[member].file_size > MAX_TEXT:
             raise self.error("too-large", f"{member} is over {human_size(MAX_TEXT)}")
         data = b"".join(self.chunks(member))
-        if member.startswith(self.dist_info) and len(data) < CHUNK // 16:
+        if member.startswith(self.dist_info) and len(data) < CHUNK:
             self._small[member] = data
         return data
 

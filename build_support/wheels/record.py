@@ -8,12 +8,12 @@ import msgspec
 from build_support.base import files
 from build_support.base.errors import Error
 from build_support.wheels.fault import BadWheelError, Fault
+from build_support.wheels.name import BUILD_RECORD
 
 if TYPE_CHECKING:
     from build_support.wheels.read import Archive
 
 FORMAT = 1
-FILE_NAME = "jax-wheels.json"
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -77,7 +77,7 @@ def read_record(wheel: Path) -> Record | None:
 
 
 def record_of(archive: "Archive") -> Record | None:
-    if (member := f"{archive.dist_info}/{FILE_NAME}") in archive.files:
+    if (member := f"{archive.dist_info}/{BUILD_RECORD}") in archive.files:
         return decode(archive.read(member), archive.path.name)
     beside = sidecar(archive.path)
     return decode(beside.read_bytes(), beside.name) if beside.is_file() else None

@@ -5,17 +5,20 @@ import re
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.version import InvalidVersion, Version
 
 from build_support.base import files
 from build_support.base.errors import UsageError
 from build_support.releases.names import project_of
-from build_support.wheels import record as records
 from build_support.wheels.integrity import UNLISTED, unsafe_paths
-from build_support.wheels.name import WheelName, canonical
+from build_support.wheels.name import BUILD_RECORD, WheelName, canonical
 from build_support.wheels.read import Archive, open_wheel
 from build_support.wheels.write import Writer
+
+if TYPE_CHECKING:  # Most wheels need no record, and its library takes long to import.
+    from build_support.wheels.record import Record
 
 _REQUIREMENT = re.compile(
     r"(?P<head>(?P<name>[\w.-]+)(?: ?\[[^]]*\])?)(?P<versions>[^;@]*)(?P<marker>;.*)?"
@@ -30,7 +33,7 @@ def relabel(
     version: str | None = None,
     build_tag: int | None = None,
     platform_tag: str | None = None,
-    record: records.Record | None = None,
+    record: "Record | None" = None,
     ceilings: Mapping[str, str] = {},
     pins: Mapping[str, str] = {},
 ) -> Path:
@@ -58,7 +61,9 @@ def relabel(
                 "WHEEL": _wheel_file(source, new),
             }
             if record:
-                rewritten[records.FILE_NAME] = records.encode(record)
+                from build_support.wheels.record import encode
+
+                rewritten[BUILD_RECORD] = encode(record)
             _write(source, Writer(archive), f"{new.project}-{new.version}", rewritten)
         if target.exists() and files.sha256(target) != files.sha256(draft):
             raise UsageError(
@@ -100,8 +105,10 @@ def _require_sound(source: Archive, name: WheelName) -> None:
     for member in source.listing():
         if member not in source.files and not member.endswith("/"):
             raise source.error("missing-file", f"RECORD lists {member}, which the archive lacks")
-    if (member := f"{source.dist_info}/{records.FILE_NAME}") in source.files:
-        records.decode(source.read(member), source.path.name)  # Refuses a newer format.
+    if (member := f"{source.dist_info}/{BUILD_RECORD}") in source.files:
+        from build_support.wheels.record import decode
+
+        decode(source.read(member), source.path.name)  # Refuses a newer format.
 
 
 def _write(source: Archive, writer: Writer, stem: str, rewritten: Mapping[str, bytes]) -> None:

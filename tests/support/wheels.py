@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 from build_support.wheels import record as records
+from build_support.wheels.name import BUILD_RECORD
 
 
 def make_wheel(
@@ -37,7 +38,7 @@ def make_wheel(
         **({f"{project}/__init__.py": f"__version__ = {version!r}\n"} if files is None else files),
         f"{dist_info}/METADATA": "\n".join(metadata) + "\n",
         f"{dist_info}/WHEEL": "\n".join(wheel) + "\n",
-        **({f"{dist_info}/{records.FILE_NAME}": records.encode(record)} if record else {}),
+        **({f"{dist_info}/{BUILD_RECORD}": records.encode(record)} if record else {}),
     }
     path = Path(folder, "-".join(filter(None, [project, version, str(build), tag])) + ".whl")
     return pack(path, members, dist_info)
