@@ -9,6 +9,7 @@ import pytest
 from build_support.cli import main
 from build_support.config.load import load_settings
 from build_support.pipeline.actions import pins
+from build_support.pipeline.git import resolve
 from build_support.pipeline.recipes import gather
 from build_support.plan.wheelset import wheel_set
 from build_support.releases.jax import JAX_URL, nearest
@@ -137,6 +138,7 @@ def test_bad_settings_are_refused(plan, text, message):
 
 def recipe_of(job):
     """What a job's machine makes of the variables that wheels-job.yml sets."""
+    resolve.cache_clear()  # A job is another process.
     given = {key: job[key] for key in ("profile", "python", "cuda", "jax", "date") if job[key]}
     settings = pins.pinned(load_settings(None, given), job["commits"])
     [recipe] = gather(settings, job["platform"], online=True)
