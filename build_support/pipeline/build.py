@@ -14,9 +14,10 @@ from build_support.pipeline import caches, doctor, stock
 from build_support.pipeline.deliver import deliver
 from build_support.pipeline.recipes import gather
 from build_support.pipeline.report import Report
+from build_support.pipeline.session import opened
 from build_support.pipeline.sources import fetch_source
 from build_support.pipeline.steps import CellWork
-from build_support.pipeline.workspace import Workspace, opened
+from build_support.pipeline.workspace import Workspace
 from build_support.plan.recipe import Recipe
 from build_support.plan.steps import CellPlan, plan_cells
 from build_support.plan.support import judge

@@ -13,10 +13,11 @@ from build_support.config.settings import Settings
 from build_support.pipeline import doctor
 from build_support.pipeline.build import buildable
 from build_support.pipeline.report import Report
+from build_support.pipeline.session import opened
 from build_support.pipeline.sources import fetch_source
 from build_support.pipeline.steps import CellWork
 from build_support.pipeline.stock import Inventory
-from build_support.pipeline.workspace import Workspace, opened
+from build_support.pipeline.workspace import Workspace
 from build_support.plan.commands import Invocation, bazel_targets
 from build_support.plan.recipe import Recipe
 from build_support.plan.steps import plan_cells

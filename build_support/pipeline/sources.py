@@ -20,7 +20,8 @@ _UPSTREAM = {"jax": JAX_URL, "xla": XLA_URL}
 def inspect_source(profile: Profile, bazel_options: Iterable[str], *, online: bool) -> Source:
     """Offline, this changes nothing. Online, it fetches what the release table does not cover."""
     named = nearest(profile.release) if profile.release else None
-    if profile.release and not (named and (profile.jax.ref or named.version == profile.release)):
+    elsewhere = profile.jax.ref or profile.jax.path
+    if profile.release and not (named and (elsewhere or named.version == profile.release)):
         raise UsageError(
             f"A profile names the release {profile.release}, which is not one that we know.",
             f"Use one from {next(iter(releases()))} to {latest().version}, or give `jax.ref`.",

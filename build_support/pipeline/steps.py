@@ -12,9 +12,9 @@ from build_support.pipeline import collect, resources, tools
 from build_support.pipeline.events import ActionCounter
 from build_support.pipeline.explain import explain_file
 from build_support.pipeline.report import Report
+from build_support.pipeline.session import Session
 from build_support.pipeline.sources import fetch_source, require_unchanged
 from build_support.pipeline.stock import put, shelf
-from build_support.pipeline.workspace import Session
 from build_support.plan.commands import Invocation, invocation
 from build_support.plan.recipe import Recipe
 from build_support.plan.steps import Step
