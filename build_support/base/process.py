@@ -94,6 +94,11 @@ def check(
     return output.stdout
 
 
+def require_time_left(deadline: float | None) -> None:
+    if deadline is not None and time.monotonic() >= deadline:
+        raise TimeLimitError("The time limit is reached.", "Run it again to go on.")
+
+
 def stream(
     argv: Command,
     *,
@@ -118,8 +123,7 @@ def stream(
     reader.start()
     try:
         while child.poll() is None:
-            if deadline is not None and time.monotonic() >= deadline:
-                raise TimeLimitError("The time limit is reached.", "Run it again to go on.")
+            require_time_left(deadline)
             with suppress(subprocess.TimeoutExpired):
                 child.wait(0.2)  # Short, since Windows cannot interrupt a wait.
     except BaseException:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from build_support.base.errors import Error
+from build_support.base.formats import decode_versioned
 from build_support.index.store import Store
 from build_support.wheels.fault import BadWheelError
 from build_support.wheels.name import WheelName
@@ -64,10 +65,6 @@ class Marker(msgspec.Struct, kw_only=True):
     reason: str = ""
 
 
-class _Stamp(msgspec.Struct):
-    format: int
-
-
 Stored = TypeVar("Stored", Catalog, Marker)
 
 
@@ -84,13 +81,7 @@ def load(store: Store, name: str, kind: type[Stored]) -> Stored | None:
     if data is None:
         return None
     try:
-        found = msgspec.json.decode(data, type=_Stamp).format
-        if found > FORMAT:
-            raise Error(
-                f"{store.location}/{name} has format {found}; this jax-wheels knows {FORMAT}.",
-                "Upgrade jax-wheels.",
-            )
-        return msgspec.json.decode(data, type=kind)
+        return decode_versioned(data, kind, newest=FORMAT, name=f"{store.location}/{name}")
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         then = "`jax-wheels publish` then rebuilds it" if kind is Catalog else "then yank again"
         raise Error(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from build_support.base import console, environment, files, process
-from build_support.base.errors import Error, TimeLimitError
+from build_support.base.errors import Error
 from build_support.base.paths import home, venv_python
 from build_support.pipeline import collect, resources, tools
 from build_support.pipeline.events import ActionCounter
@@ -37,8 +37,7 @@ class CellWork:
 
     def prepare(self, step: Step) -> tools.Tools:
         """Install what the step needs, and make the cell's interpreter."""
-        if self.deadline and time.monotonic() >= self.deadline:
-            raise TimeLimitError("The time limit is reached.", "Run it again to go on.")
+        process.require_time_left(self.deadline)
         recipe = self.recipe
         ready = {}
         with self.report.phase(f"prepare {self.name}"):

@@ -8,6 +8,7 @@ from build_support.base import console, files
 from build_support.base.errors import Error
 from build_support.base.paths import home
 from build_support.base.platforms import host_platform
+from build_support.base.versions import is_within
 from build_support.config.settings import Settings
 from build_support.plan.recipe import Recipe
 from build_support.plan.steps import Stock
@@ -146,7 +147,7 @@ def _changed_tool(recipe: Recipe, wheel: Wheel, record: Record) -> str | None:
         except Error:
             continue  # Without the tool nothing could be built, so the wheel stands.
         # A tool that is still to be installed has only the first parts of its version.
-        if f"{used}.".startswith(f"{now}."):
+        if is_within(used, now):
             continue
         # Each CUDA may need another compiler, and any of them makes a jaxlib for all.
         shared = name == "compiler" and not wheel.gpu

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from build_support.base.errors import UsageError
 from build_support.base.platforms import CPU, Platform, variant_of
 from build_support.base.text import suggest
+from build_support.base.versions import numbers
 from build_support.config.profile import Profile, Repository
 from build_support.config.settings import Settings
 from build_support.releases.jax import releases
@@ -38,11 +39,6 @@ class Cell:
 
     def __str__(self) -> str:
         return f"Python {self.python}, {'CPU' if self.cuda == CPU else f'CUDA {self.cuda}'}"
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    """For sorting Pythons and CUDA values. `cpu` has none, and comes first."""
-    return tuple(map(int, re.findall(r"\d+", version)))
 
 
 def in_order(values: Iterable[str]) -> list[str]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from build_support.base.platforms import CPU, MACOS, WINDOWS
+from build_support.base.versions import is_within, numbers
 from build_support.config.profile import Profile
 from build_support.config.settings import Settings
-from build_support.plan.cells import Cell, numbers
+from build_support.plan.cells import Cell
 from build_support.plan.needs import Compiler, Needs
 from build_support.plan.source import Source
 from build_support.releases.cuda import toolkit
@@ -113,7 +114,7 @@ class Recipe:
         usual = (latest().cudnn | self.release.cudnn).get(major, "9")
         wanted = self.settings.cudnn or self.profile.cudnn.get(self.cell.cuda) or usual
         keys = [*self.release.cudnn_keys, usual] if self.release.hermetic_cuda else []
-        matches = [key for key in keys if f"{key}.".startswith(f"{wanted}.")]
+        matches = [key for key in keys if is_within(key, wanted)]
         return matches[-1] if matches else wanted
 
     @property

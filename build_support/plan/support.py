@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from build_support.base.platforms import CPU, MACOS, WINDOWS, is_linux
+from build_support.base.versions import numbers
 from build_support.config.settings import Settings
-from build_support.plan.cells import Cell, in_order, numbers
+from build_support.plan.cells import Cell, in_order
 from build_support.plan.recipe import Recipe
 from build_support.releases.cuda import toolkit
 

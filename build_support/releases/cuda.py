@@ -7,6 +7,9 @@ from typing import Any
 
 import msgspec
 
+from build_support.base.formats import by_version
+from build_support.base.versions import is_within
+
 
 class Manifest(msgspec.Struct, frozen=True):
     """NVIDIA's list of a release's redistributable archives."""
@@ -33,22 +36,12 @@ def _data() -> dict[str, Any]:
 @functools.cache
 def toolkits() -> dict[str, Toolkit]:
     """By version, oldest first."""
-    table = {}
-    facts: dict[str, Any] = {}
-    for entry in _data()["toolkit"]:
-        facts |= entry
-        table[entry["version"]] = msgspec.convert(facts, Toolkit)
-    return table
+    return by_version(_data()["toolkit"], Toolkit)
 
 
 def toolkit(version: str) -> Toolkit | None:
     """None if it is not listed: an older toolkit's limits would refuse what a newer one takes."""
     return toolkits().get(".".join(version.split(".")[:2]))
-
-
-def is_within(version: str, prefix: str) -> bool:
-    """9.1.1 is within 9 and 9.1; 9.10.2 is not within 9.1."""
-    return f"{version}.".startswith(f"{prefix}.")
 
 
 def cudnn_manifest(version: str) -> Manifest:

@@ -3,10 +3,12 @@
 import functools
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from packaging.version import Version
+
+from build_support.base.formats import by_version
 
 JAX_URL = "https://github.com/jax-ml/jax.git"
 XLA_URL = "https://github.com/openxla/xla.git"
@@ -49,12 +51,7 @@ class Release(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
 def releases() -> dict[str, Release]:
     """By version, oldest first."""
     entries = tomllib.loads(Path(__file__).with_name("jax.toml").read_text("utf-8"))["release"]
-    table = {}
-    facts: dict[str, Any] = {}
-    for entry in entries:
-        facts |= entry
-        table[entry["version"]] = msgspec.convert(facts, Release)
-    return table
+    return by_version(entries, Release)
 
 
 def latest() -> Release:

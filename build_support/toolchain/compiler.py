@@ -7,6 +7,7 @@ from pathlib import Path
 
 from build_support.base.errors import Error, UsageError
 from build_support.base.platforms import is_linux
+from build_support.base.versions import numbers
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.releases.cuda import toolkit
@@ -107,7 +108,7 @@ def _installed(needs: Needs) -> Iterator[_Compiler]:
     yield from (found for found in map(_inspect, default) if found and found.kind == kind)
     others = map(_inspect, list(probe.distinct([*default, *paths]))[len(default) :])
     of_kind = [found for found in others if found and found.kind == kind]
-    yield from sorted(of_kind, key=lambda found: probe.numbers(found.number), reverse=True)
+    yield from sorted(of_kind, key=lambda found: numbers(found.number), reverse=True)
 
 
 def _ours(needs: Needs) -> Iterator[_Compiler]:
@@ -138,7 +139,7 @@ def _flaw(found: _Compiler, needs: Needs) -> str | None:
     if found.kind != needs.compiler:
         return f"is {found.kind}, and this build uses {needs.compiler} (see `compiler`)"
     newest = _newest_accepted(needs)
-    if newest and probe.numbers(found.number)[0] > newest:
+    if newest and numbers(found.number)[0] > newest:
         return f"is {found.version}, and CUDA {needs.cuda} accepts {found.kind} up to {newest}"
     if found.kind == "clang" and not _cxx(found):
         return "has no clang++ beside it"

@@ -13,9 +13,10 @@ import msgspec
 from build_support.base import files
 from build_support.base.errors import Error, UsageError
 from build_support.base.platforms import WINDOWS
+from build_support.base.versions import is_within
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
-from build_support.releases.cuda import Manifest, is_within, toolkit
+from build_support.releases.cuda import Manifest, toolkit
 from build_support.toolchain import conda, probe, redist, store
 from build_support.toolchain.tool import Tool
 

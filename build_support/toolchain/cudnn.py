@@ -8,9 +8,10 @@ from pathlib import Path
 
 from build_support.base.errors import Error, UsageError
 from build_support.base.platforms import WINDOWS
+from build_support.base.versions import is_within
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
-from build_support.releases.cuda import cudnn_manifest, is_within
+from build_support.releases.cuda import cudnn_manifest
 from build_support.toolchain import conda, cuda, probe, redist, store
 from build_support.toolchain.tool import Tool
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from build_support.base.errors import Error
+from build_support.base.versions import numbers
 from build_support.toolchain import probe
 
 _WSL = "/usr/lib/wsl/lib"
@@ -20,4 +21,4 @@ def native_targets() -> tuple[str, ...]:
     found = re.findall(r"(?m)^\s*(\d+)\.(\d)\s*$", answer or "")
     if not found:
         raise Error("nvidia-smi reports no GPU, or the driver is too old to name its kind.", fix)
-    return tuple(sorted({f"sm_{major}{minor}" for major, minor in found}, key=probe.numbers))
+    return tuple(sorted({f"sm_{major}{minor}" for major, minor in found}, key=numbers))

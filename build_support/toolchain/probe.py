@@ -9,6 +9,7 @@ from pathlib import Path
 
 from build_support.base import environment, process
 from build_support.base.errors import Error
+from build_support.base.versions import numbers
 
 _TIMEOUT_SECONDS = 60
 
@@ -55,11 +56,6 @@ def distinct(paths: Iterable[Path]) -> Iterator[Path]:
 def from_variables(*names: str) -> list[Path]:
     """The paths that these variables hold. cmd's `set` keeps quotes as part of a value."""
     return [Path(value) for name in names if (value := os.environ.get(name, "").strip('" '))]
-
-
-def numbers(text: str) -> tuple[int, ...]:
-    """A sort key for versions, and for names that hold one."""
-    return tuple(map(int, re.findall(r"\d+", text)))
 
 
 def newest_first(paths: Iterable[Path]) -> list[Path]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from build_support.base import console, environment, files, process
 from build_support.base.errors import Error, UsageError
 from build_support.base.paths import venv_python
+from build_support.base.versions import numbers
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.toolchain import conda, probe, store
@@ -157,7 +158,7 @@ def _from_conda_forge(needs: Needs, settings: Settings) -> Tool:
     prefix = store.folder(f"python-{needs.python}")
     path, origin = _in_prefix(prefix), "from conda-forge"
     digits = needs.python.replace(".", "")
-    build = f"*_cp{digits}" if probe.numbers(needs.python) >= (3, 13) else "*_cpython"
+    build = f"*_cp{digits}" if numbers(needs.python) >= (3, 13) else "*_cpython"
 
     def install() -> Tool:
         conda.install(
@@ -196,7 +197,7 @@ def create_environment(python: Path, venv: Path, requirements: Sequence[str]) ->
 
 def _create(python: Path, found: _Interpreter, venv: Path) -> None:
     command: process.Command = [python, "-I", "-m", "venv"]
-    if probe.numbers(found.series) >= _OLDEST_FOR_VIRTUALENV:
+    if numbers(found.series) >= _OLDEST_FOR_VIRTUALENV:
         seed = ["--pip=embed", "--no-setuptools", "--no-periodic-update"]
         command = [sys.executable, "-m", "virtualenv", "--python", python, *seed]
     process.check(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from build_support.base import files
-from build_support.base.errors import Error
+from build_support.base.formats import decode_versioned
 from build_support.wheels.fault import BadWheelError, Fault
 from build_support.wheels.name import BUILD_RECORD
 
@@ -36,10 +36,6 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()
 
 
-class _Stamp(msgspec.Struct):
-    format: int
-
-
 def encode(record: Record) -> bytes:
     """Equal records give equal bytes."""
     return msgspec.json.format(msgspec.json.encode(record, order="deterministic")) + b"\n"
@@ -47,13 +43,7 @@ def encode(record: Record) -> bytes:
 
 def decode(data: bytes, source: str) -> Record:
     try:
-        found = msgspec.json.decode(data, type=_Stamp).format
-        if found > FORMAT:
-            raise Error(
-                f"The build record of {source} has format {found}; this jax-wheels knows {FORMAT}.",
-                "Upgrade jax-wheels.",
-            )
-        return msgspec.json.decode(data, type=Record)
+        return decode_versioned(data, Record, newest=FORMAT, name=f"The build record of {source}")
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         fault = Fault("bad-metadata", f"its build record cannot be read ({error})")
         raise BadWheelError(source, fault) from error

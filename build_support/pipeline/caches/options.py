@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from build_support.base.environment import ca_bundle
+from build_support.base.versions import numbers
 from build_support.config.settings import Settings
 from build_support.pipeline.caches import credentials, remote, trouble, upkeep
 
@@ -61,7 +62,7 @@ def _local(settings: Settings) -> list[str]:
 
 
 def _helper(bazel_version: str, hosts: list[str], launcher: Path) -> list[str]:
-    version = tuple(map(int, re.findall(r"\d+", bazel_version)[:2]))
+    version = numbers(bazel_version)[:2]
     flag = "--credential_helper" if version >= (6, 3) else "--experimental_credential_helper"
     # Bazel takes only a dotted name as a scope. Without one it asks about every host, and
     # the helper has no headers for the others.

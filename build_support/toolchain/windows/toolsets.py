@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from build_support.base.errors import Error
+from build_support.base.versions import is_within
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.releases import cuda
@@ -71,7 +72,7 @@ def best_offer(needs: Needs, settings: Settings) -> Offer | None:
 def _objection(toolset: Toolset, needs: Needs, settings: Settings) -> str | None:
     if settings.vs_version and toolset.studio.year != settings.vs_version:
         return f"vs-version asks for {settings.vs_version}"
-    if settings.msvc_version and not cuda.is_within(toolset.version, settings.msvc_version):
+    if settings.msvc_version and not is_within(toolset.version, settings.msvc_version):
         return f"msvc-version asks for {settings.msvc_version}"
     if "," in str(toolset.folder):
         return "Bazel cannot read a path with a comma from vcvars"
