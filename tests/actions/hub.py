@@ -16,7 +16,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.tools import CACHE, ROOT
+from tests.support.tools import ROOT, new_home
 
 _TOKEN = re.compile(r"'[^']*'|&&|\|\||!(?!=)|(?:\.[\w*-]+)+|[A-Za-z]\w*")
 _OPERATORS = {"&&": " and ", "||": " or ", "!": " not "}
@@ -141,10 +141,9 @@ class Hub:
     def _job(self, name, spec, context):
         job, machine = self.jobs[name], self.artifacts.parent / f"machine-{len(self.jobs)}"
         work = machine / "work"
-        for folder in (work, machine / "temp", machine / "home"):
+        for folder in (work, machine / "temp"):
             folder.mkdir(parents=True)
-        (CACHE / "home" / "tools").mkdir(parents=True, exist_ok=True)
-        (machine / "home" / "tools").symlink_to(CACHE / "home" / "tools")
+        new_home(machine / "home")
         env = {
             **os.environ,
             "PATH": f"{self.python.parent}{os.pathsep}{os.environ['PATH']}",

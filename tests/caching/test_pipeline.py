@@ -7,15 +7,14 @@ import pytest
 from build_support.base import files
 from tests.caching.nginx import PASSWORD, nginx_cache
 from tests.caching.workspace import files_holding
-from tests.support.tools import CACHE, jax_wheels, require
+from tests.support.tools import jax_wheels, new_home, require
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("real_bazel")]
 
 
 def on_machine(folder, *arguments, cache=""):
     if not folder.exists():
-        (folder / "home").mkdir(parents=True)
-        (folder / "home/tools").symlink_to(CACHE / "home/tools")
+        new_home(folder / "home")
     env = {
         "JAX_WHEELS_HOME": str(folder / "home"),
         "JAX_WHEELS_REMOTE_CACHE": cache,

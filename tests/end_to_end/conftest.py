@@ -6,15 +6,7 @@ import sys
 import pytest
 
 from tests.support.standin import commit, git
-from tests.support.tools import CACHE, ROOT
-
-
-def new_home(folder):
-    """Empty, but for the tools, which would be the same downloads each time."""
-    (CACHE / "home" / "tools").mkdir(parents=True, exist_ok=True)
-    folder.mkdir()
-    (folder / "tools").symlink_to(CACHE / "home" / "tools")
-    return folder
+from tests.support.tools import ROOT
 
 
 def new_environment(folder, *requirements):

@@ -12,8 +12,9 @@ import pytest
 from build_support.base import files
 from build_support.config.load import load_settings
 from build_support.plan.cells import matrix
-from tests.end_to_end.conftest import new_environment, new_home, run
+from tests.end_to_end.conftest import new_environment, run
 from tests.support.standin import git
+from tests.support.tools import new_home
 
 pytestmark = [
     pytest.mark.slow,

@@ -19,9 +19,8 @@ from build_support.pipeline.recipes import gather
 from build_support.plan import bazelrc
 from build_support.plan.commands import Places, invocation
 from build_support.plan.rc_syntax import quote
-from tests.end_to_end.conftest import new_home
 from tests.support.standin import make_checkout
-from tests.support.tools import ROOT, jax_wheels
+from tests.support.tools import ROOT, jax_wheels, new_home
 
 pytestmark = [
     pytest.mark.slow,

@@ -36,6 +36,14 @@ def cached(name, make):
     return folder
 
 
+def new_home(folder):
+    """Empty, but for the tools, which would be the same downloads each time."""
+    (CACHE / "home" / "tools").mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True)
+    (folder / "tools").symlink_to(CACHE / "home" / "tools")
+    return folder
+
+
 def official_wheel(requirement, platform="linux"):
     """A CPython 3.11 wheel from the package index, such as `jaxlib==0.6.2`. Do not change it."""
     tags = {"linux": ["manylinux2014_x86_64", "manylinux_2_27_x86_64"], "windows": ["win_amd64"]}
