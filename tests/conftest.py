@@ -16,6 +16,10 @@ for name in list(os.environ):
 os.environ["GIT_ALLOW_PROTOCOL"] = "file"  # The shipped profiles name real servers.
 
 
+def pytest_addoption(parser):
+    parser.addoption("--rewrite-commands", action="store_true", help="See tests/compatibility.")
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     """Each test starts in an empty folder, with an empty home."""
