@@ -23,10 +23,10 @@ from build_support.base import console, files
 from build_support.base.paths import PACKAGE, home
 from build_support.base.platforms import host_platform
 from build_support.config.settings import Settings
-from build_support.pipeline.tools import finders
 from build_support.plan.needs import Needs
 from build_support.toolchain.tool import Tool
-from tests.caching.nginx import nginx_cache
+from build_support.toolchain.tools import finders
+from tests.bazel.nginx import nginx_cache
 
 PYTHONS, ANOTHER_PYTHON, CUDAS = ("3.11", "3.12", "3.13"), "3.10", ("12.1", "12.9")
 

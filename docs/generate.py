@@ -10,12 +10,12 @@ import msgspec
 from msgspec import inspect
 
 from build_support.base.platforms import CPU, PLATFORMS
+from build_support.builder.requests import gather
 from build_support.cli import cli
 from build_support.config.load import shipped_settings
 from build_support.config.profile import CellPattern, Profile, Repository
 from build_support.config.settings import Settings
 from build_support.config.validate import described, plain
-from build_support.pipeline.recipes import gather
 from build_support.plan.cells import in_order
 from build_support.plan.recipe import Recipe
 from build_support.plan.support import judge

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import settings
 
 from build_support.cli import main
-from build_support.pipeline import git
+from build_support.source import git
+
+pytest_plugins = ["tests.support.servers"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -18,10 +18,10 @@ def init(folder: Path) -> None:
 
     A file that exists is kept. To get a newer one, delete it first.
     """
-    from build_support.pipeline.actions import github, init
+    from build_support.github import init, workflow
 
     console.result(console.table((outcome, name) for name, outcome in init.init(folder)))
-    console.say(f"\nChoose the matrix in jax-wheels.toml, and commit all. {github.SET_UP_AZURE}")
+    console.say(f"\nChoose the matrix in jax-wheels.toml, and commit all. {workflow.SET_UP_AZURE}")
 
 
 @click.group()
@@ -33,7 +33,7 @@ def actions() -> None:
 @with_settings()
 def prepare_step(settings: Settings) -> None:
     """Make a GitHub-hosted runner fit for the build."""
-    from build_support.pipeline.actions import runner
+    from build_support.github import runner
 
     runner.prepare(settings)
 
@@ -43,7 +43,7 @@ def prepare_step(settings: Settings) -> None:
 @with_settings()
 def collect_step(settings: Settings, temp: Path) -> None:
     """Merge the wheels in the runner's TEMP/artifacts into dist."""
-    from build_support.pipeline.actions import rounds
+    from build_support.github import rounds
 
     rounds.collect(temp / "artifacts", settings.out)
 
@@ -54,7 +54,7 @@ def collect_step(settings: Settings, temp: Path) -> None:
 @with_settings()
 def round_step(settings: Settings, number: int, commits: str) -> None:
     """Build until the time limit, and say whether to go on."""
-    from build_support.pipeline.actions import rounds
+    from build_support.github import rounds
 
     rounds.build_round(settings, number, commits)
 
@@ -65,6 +65,6 @@ def round_step(settings: Settings, number: int, commits: str) -> None:
 @with_settings()
 def release_step(settings: Settings, folder: Path, tag: str) -> None:
     """Promote the matrix's wheels, and release them with DIR's files."""
-    from build_support.pipeline.actions import release
+    from build_support.github import release
 
     release.release(settings, tag, folder)

@@ -44,14 +44,14 @@ def plan(
 ) -> None:
     """Show what would be built, reused or refused."""
     if github:
-        from build_support.pipeline.actions.matrix import plan_jobs
+        from build_support.github.matrix import plan_jobs
 
         if as_json:
             raise click.UsageError("Give --json or --github, not both.")
         console.result_json(plan_jobs(settings, platform, online=online))
         return
 
-    from build_support.pipeline.preview import preview
+    from build_support.builder.preview import preview
 
     cells = preview(settings, platform or host_platform(), online=online)
     if as_json:
@@ -88,9 +88,9 @@ def _in_full(cell: dict[str, Any]) -> str:
 @_settings
 def doctor(settings: Settings, canary: bool, as_json: bool) -> int:
     """Check this machine for some cells."""
-    from build_support.pipeline.doctor import examine
-    from build_support.pipeline.recipes import gather
-    from build_support.pipeline.stock import Inventory
+    from build_support.builder.doctor import examine
+    from build_support.builder.finished import Inventory
+    from build_support.builder.requests import gather
     from build_support.plan.steps import plan_cells
 
     # As if nothing were built yet, so that every tool is checked.
@@ -98,7 +98,7 @@ def doctor(settings: Settings, canary: bool, as_json: bool) -> int:
     plans = plan_cells(gather(settings, host_platform(), online=False), inventory)
     checks = examine(plans, inventory, settings)
     if canary and all(check.status != "fail" for check in checks):
-        from build_support.pipeline.rehearsal import rehearse
+        from build_support.builder.canary_check import rehearse
 
         with contextlib.redirect_stdout(sys.stderr):  # The result is the list of checks.
             checks += [rehearse(each.recipe) for each in plans if each.recipe]
@@ -116,10 +116,10 @@ def doctor(settings: Settings, canary: bool, as_json: bool) -> int:
 @_settings
 def build(settings: Settings, fetch_only: bool) -> None:
     """Compile and verify the wheels of some cells."""
-    from build_support.pipeline import build, by_hand
+    from build_support.builder import build, configured
 
     if fetch_only:
-        by_hand.prefetch(settings)
+        configured.prefetch(settings)
     else:
         build.build(settings)
 
@@ -130,15 +130,15 @@ def build(settings: Settings, fetch_only: bool) -> None:
 @_settings
 def execute(settings: Settings, command: tuple[str, ...]) -> int:
     """Run Bazel or any command in a cell's environment."""
-    from build_support.pipeline import by_hand
+    from build_support.builder import configured
 
-    return by_hand.execute(settings, command)
+    return configured.execute(settings, command)
 
 
 @click.command()
 @with_settings(*_MACHINE)
 def quickstart(settings: Settings) -> None:
     """Compile the canary, publish it, install it and run it."""
-    from build_support.pipeline import quickstart
+    from build_support.builder import quickstart
 
     quickstart.quickstart(settings, _MACHINE)

@@ -18,7 +18,7 @@ from build_support.config.settings import Settings
 @with_settings("output-root")
 def cache(settings: Settings, clean: tuple[str, ...]) -> None:
     """Show what jax-wheels keeps on disk, or clean it."""
-    from build_support.pipeline.caches import areas
+    from build_support.bazel.caches import areas
 
     if clean:
         areas.clean(settings, [name.strip().lower() for item in clean for name in item.split(",")])

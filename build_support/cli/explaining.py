@@ -13,7 +13,7 @@ from build_support.base import console
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def explain(log: str, as_json: bool) -> None:
     """Say why a build failed. LOG is its log file, or - for standard input."""
-    from build_support.pipeline.explain import explain_file, explain_stream
+    from build_support.explain import explain_file, explain_stream
 
     found = explain_stream(sys.stdin.buffer) if log == "-" else explain_file(Path(log))
     if as_json:

@@ -34,8 +34,8 @@ def verify(
 ) -> None:
     """Audit wheels, then install and run them. A PATH is a wheel or a folder of them."""
     from build_support.config.load import load_settings
-    from build_support.pipeline.verify import verify_installed, verify_paths
-    from build_support.pipeline.verify.paths import active_python
+    from build_support.verify import verify_installed, verify_paths
+    from build_support.verify.paths import active_python
 
     if installed and (paths or static or jax_tests):
         raise UsageError(

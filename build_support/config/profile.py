@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from build_support.base.platforms import PLATFORMS, Platform
 from build_support.config.model import DottedVersion, Name, Table, about
-from build_support.releases.names import Role
+from build_support.releases.packages import Role
 
 Provider = Literal["official", "conda-forge"]
 Layout = Literal["plugin", "monolithic"]

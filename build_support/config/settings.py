@@ -16,7 +16,7 @@ from build_support.config.model import (
     about,
 )
 from build_support.config.profile import CellPattern, Profile, Provider
-from build_support.releases.names import Role
+from build_support.releases.packages import Role
 
 FORMAT = 1
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from build_support.base import files
 from build_support.index.catalog import Entry
-from build_support.releases.names import project_of
+from build_support.releases.packages import project_of
 from build_support.wheels.fault import BadWheelError
 from build_support.wheels.integrity import faults_of
 from build_support.wheels.read import open_wheel

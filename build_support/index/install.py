@@ -11,7 +11,7 @@ from packaging.version import Version
 from build_support.index.address import Address
 from build_support.index.sets import WheelSet
 from build_support.releases.jax import nearest, releases
-from build_support.releases.names import project_of
+from build_support.releases.packages import project_of
 from build_support.wheels.name import WheelName, canonical
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from build_support.index.catalog import Entry
-from build_support.releases.names import Project, project_of
+from build_support.releases.packages import Project, project_of
 
 version_of = functools.cache(Version)
 _project_of = functools.cache(project_of)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from build_support.base import console
 from build_support.base.errors import UsageError
+from build_support.config import azure_account
 from build_support.config.index import Channel, IndexSettings
-from build_support.index import account
 from build_support.index.folder import FolderStore
 from build_support.index.store import Store
 
@@ -16,7 +16,7 @@ def destination(settings: IndexSettings) -> str | None:
     """`azure` or a folder. In CI a default folder would vanish with the runner, so it has none."""
     if settings.to:
         return AZURE if settings.to.lower() == AZURE else settings.to
-    if account.is_configured(settings):
+    if azure_account.is_configured(settings):
         return AZURE
     return None if console.in_ci() else "site"
 
@@ -27,14 +27,14 @@ def folder_of(settings: IndexSettings) -> Path | None:
     if to is None:
         raise UsageError(
             "This is CI, and no Azure credentials are set, so there is no index to use.",
-            f"Set {account.CONNECTION_STRING} or `index.account-url`, or give `--to FOLDER`.",
+            f"Set {azure_account.CONNECTION_STRING} or `index.account-url`, or give `--to FOLDER`.",
         )
     if to == AZURE:
         return None
     if "://" in to or "accountkey=" in to.lower():
         raise UsageError(
             "`--to` takes a folder or the word `azure`, not an address.",
-            f"Give `--to azure`, and set {account.CONNECTION_STRING} or `index.account-url`.",
+            f"Give `--to azure`, and set {azure_account.CONNECTION_STRING} or `index.account-url`.",
         )
     folder = Path(to).expanduser().resolve()
     if folder.is_file():
@@ -48,4 +48,4 @@ def open_store(settings: IndexSettings, channel: Channel | None = None) -> Store
         return FolderStore(folder / (channel or settings.channel))
     from build_support.index.azure import AzureStore
 
-    return AzureStore(account.service(settings), channel or settings.channel)
+    return AzureStore(azure_account.service(settings), channel or settings.channel)

@@ -9,7 +9,7 @@ from build_support.base.platforms import MACOS, WINDOWS
 from build_support.base.text import suggest
 from build_support.plan.rc_syntax import Line
 from build_support.plan.recipe import Recipe
-from build_support.releases.names import Role
+from build_support.releases.packages import Role
 
 _SUBCOMMAND_NAMES = {"jaxlib": "jaxlib", "plugin": "jax-cuda-plugin", "pjrt": "jax-cuda-pjrt"}
 

@@ -11,7 +11,7 @@ from build_support.plan.needs import Needs
 from build_support.plan.recipe import Recipe
 from build_support.plan.support import Verdict, judge
 from build_support.plan.wheelset import Wheel, roles, wheel_set
-from build_support.releases.names import Role
+from build_support.releases.packages import Role
 
 
 @dataclass(frozen=True)

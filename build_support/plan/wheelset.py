@@ -10,7 +10,7 @@ from build_support.base.platforms import MACOS, WINDOWS
 from build_support.base.secrets import redact
 from build_support.plan.bazelrc import shaping_options
 from build_support.plan.recipe import Recipe
-from build_support.releases.names import Project, Role
+from build_support.releases.packages import Project, Role
 from build_support.wheels.name import WheelName
 from build_support.wheels.record import Record
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from build_support.releases.names import Project
+from build_support.releases.packages import Project
 from build_support.wheels.contents import Wheel, examine
 from build_support.wheels.fault import Fault
 from build_support.wheels.levels import true_platform_tag

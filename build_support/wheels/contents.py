@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from build_support.releases.names import Project, project_of
+from build_support.releases.packages import Project, project_of
 from build_support.wheels import levels
 from build_support.wheels.binaries import Binary, binaries_of, is_library
 from build_support.wheels.fault import BadWheelError, Fault, some

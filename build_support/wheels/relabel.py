@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from build_support.base import files
 from build_support.base.errors import UsageError
-from build_support.releases.names import project_of
+from build_support.releases.packages import project_of
 from build_support.wheels.integrity import UNLISTED, unsafe_paths
 from build_support.wheels.name import BUILD_RECORD, WheelName, canonical
 from build_support.wheels.read import Archive, open_wheel

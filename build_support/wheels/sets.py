@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from build_support.releases.names import project_of
+from build_support.releases.packages import project_of
 from build_support.wheels.fault import BadWheelError
 from build_support.wheels.name import WheelName
 

@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 from unittest import mock
 
+from build_support.base.paths import home
+
 PATCH = "--- a/WORKSPACE\n+++ b/WORKSPACE\n@@ -0,0 +1 @@\n+# patched\n"
 SETTINGS = """
 [profiles.patched]
@@ -63,7 +65,8 @@ def planned(cli, options):
     # A host that builds nothing shows placeholders instead of its own paths.
     with mock.patch("platform.machine", return_value="other"):
         printed = cli("plan", "--json", *shlex.split(options)).out
-    (cell,) = json.loads(printed.replace(Path.cwd().as_posix(), "<here>"))["cells"]
+    printed = printed.replace(home().as_posix(), "<home>").replace(Path.cwd().as_posix(), "<here>")
+    (cell,) = json.loads(printed)["cells"]
     steps = cell["steps"]
     assert steps, cell["reason"]
     return {

@@ -14,8 +14,8 @@ import pytest
 
 from build_support.base import files
 from build_support.base.platforms import PLATFORMS
+from build_support.builder.requests import gather
 from build_support.config.load import load_settings
-from build_support.pipeline.recipes import gather
 from build_support.plan import bazelrc
 from build_support.plan.commands import Places, invocation
 from build_support.plan.rc_syntax import quote

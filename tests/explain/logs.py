@@ -2,7 +2,7 @@
 
 import io
 
-from build_support.pipeline.explain import explain_stream
+from build_support.explain import explain_stream
 
 START = """\
 Starting local Bazel server and connecting to it...

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from build_support.pipeline.explain import explain_file, reader
+from build_support.explain import explain_file, reader
 from tests.explain.logs import HEADING, explain, failed_build
 from tests.support.tools import jax_wheels
 

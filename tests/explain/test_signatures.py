@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from build_support.config.load import simple_fields
-from build_support.pipeline.explain.knowledge import load_knowledge
+from build_support.explain.knowledge import load_knowledge
 from tests.explain.logs import HEADING, NOISE, explain, failed_build
 from tests.support.tools import ROOT
 

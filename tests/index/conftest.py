@@ -1,7 +1,7 @@
 import pytest
 
+from build_support.config import azure_account
 from build_support.config.index import IndexSettings
-from build_support.index import account
 from build_support.index.target import open_store
 from tests.index.proxy import proxied
 from tests.support.azurite import azurite
@@ -19,7 +19,7 @@ def azure(_azurite, monkeypatch):
     service = _azurite.service()
     for container in service.list_containers():
         service.delete_container(container.name)
-    monkeypatch.setenv(account.CONNECTION_STRING, _azurite.connection_string)
+    monkeypatch.setenv(azure_account.CONNECTION_STRING, _azurite.connection_string)
     return _azurite
 
 
@@ -55,7 +55,7 @@ def dist(tmp_path):
 @pytest.fixture
 def proxy(azure, monkeypatch):
     """Stands between the index and Azurite."""
-    monkeypatch.setattr(account, "BACKOFF", 0)
+    monkeypatch.setattr(azure_account, "BACKOFF", 0)
     with proxied(azure) as running:
-        monkeypatch.setenv(account.CONNECTION_STRING, running.connection_string)
+        monkeypatch.setenv(azure_account.CONNECTION_STRING, running.connection_string)
         yield running

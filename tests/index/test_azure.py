@@ -11,8 +11,8 @@ from azure.storage import blob
 from msgspec.structs import replace
 
 from build_support.base.errors import Error, UsageError
+from build_support.config import azure_account
 from build_support.config.index import IndexSettings
-from build_support.index import account
 from build_support.index.check import check
 from build_support.index.publish import publish
 from build_support.index.target import open_store
@@ -91,7 +91,7 @@ def test_only_a_url_that_answered_is_advertised(on_azure, azure, proxy, dist, ha
 
 
 def test_a_cdn_is_asked_and_advertised(on_azure, azure, proxy, dist, wheel, monkeypatch):
-    monkeypatch.setenv(account.CONNECTION_STRING, azure.connection_string)
+    monkeypatch.setenv(azure_account.CONNECTION_STRING, azure.connection_string)
     (command,) = publish(replace(on_azure, base_url=proxy.url), dist).install
     assert f"{proxy.url}/unstable/cpu/simple/" in command
     assert proxy.requests == [("GET", f"/{azure.name}/unstable/cpu/simple/tool/")]
@@ -123,9 +123,9 @@ def sas_for(azure, generate, *scope, permission):
 
 def test_a_sas_works_and_reaches_no_page(on_azure, azure, dist, wheel, monkeypatch):
     text = sas_for(azure, blob.generate_account_sas, KEY, "sco", permission="rwdlc")
-    monkeypatch.setenv(account.CONNECTION_STRING, f'"{text}"\r\n')
+    monkeypatch.setenv(azure_account.CONNECTION_STRING, f'"{text}"\r\n')
     outcome = publish(replace(on_azure, url_mode="absolute"), dist)
-    assert account.account_url(on_azure) == azure.url
+    assert azure_account.account_url(on_azure) == azure.url
     assert "sig=" not in f"{outcome} {contents(open_store(on_azure))}"
     assert len(promote(on_azure, ["1"], []).added) == 1
 
@@ -133,15 +133,15 @@ def test_a_sas_works_and_reaches_no_page(on_azure, azure, dist, wheel, monkeypat
 def test_a_sas_for_one_container_is_enough(on_azure, azure, dist, wheel, monkeypatch):
     azure.service().create_container("$web")
     text = sas_for(azure, blob.generate_container_sas, "unstable", KEY, permission="rwdlc")
-    monkeypatch.setenv(account.CONNECTION_STRING, text)
+    monkeypatch.setenv(azure_account.CONNECTION_STRING, text)
     assert len(publish(on_azure, dist).added) == 1
 
 
 def test_spaces_and_line_breaks_in_a_connection_string(monkeypatch):
     url = "http://127.0.0.1:1/wheels"
     text = f"AccountName=wheels; AccountKey={KEY};\r\n  BlobEndpoint={url} ;"
-    monkeypatch.setenv(account.CONNECTION_STRING, text)
-    client = account.service(IndexSettings())  # Making it sends nothing.
+    monkeypatch.setenv(azure_account.CONNECTION_STRING, text)
+    client = azure_account.service(IndexSettings())  # Making it sends nothing.
     assert (client.url.rstrip("/"), client.credential.account_key) == (url, KEY)
 
 
@@ -154,7 +154,7 @@ def test_bad_credentials_are_named_but_not_shown(on_azure, azure, dist, wheel, m
         "No Azure credentials": "",
     }
     for cause, text in cases.items():
-        monkeypatch.setenv(account.CONNECTION_STRING, text)
+        monkeypatch.setenv(azure_account.CONNECTION_STRING, text)
         with pytest.raises(Error, match=cause) as raised:
             publish(on_azure, dist)
         assert "c2VjcmV0" not in str(raised.value)

@@ -18,7 +18,8 @@ from azure.storage.blob import BlobLeaseClient
 from msgspec.structs import replace
 
 from build_support.base.errors import Error
-from build_support.index import account, lease
+from build_support.config import azure_account
+from build_support.index import lease
 from build_support.index.check import Findings, check
 from build_support.index.folder import FolderStore
 from build_support.index.publish import publish
@@ -175,7 +176,7 @@ def test_eight_publishers_lose_nothing(anywhere, store, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("trouble", [429, 503, "drop", "drop the answer"])
 def test_trouble_at_every_request_is_retried(on_azure, proxy, dist, trouble, monkeypatch):
-    monkeypatch.setattr(account, "BLOCK_SIZE", 20_000)
+    monkeypatch.setattr(azure_account, "BLOCK_SIZE", 20_000)
     make_wheel(dist / "cpu", "tool", "1", files={"noise": os.urandom(30_000)})
     seen = Counter()
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from build_support.base.paths import venv_python
-from build_support.index.account import CONNECTION_STRING
+from build_support.config.azure_account import CONNECTION_STRING
 from build_support.index.address import Address
 from build_support.index.channel import Channel
 from build_support.index.chooser import in_order_of_offer

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from build_support.index import account
+from build_support.config import azure_account
 from build_support.index.target import open_store
 from tests.index.helpers import put
 
@@ -28,7 +28,7 @@ def test_a_blob_is_written_replaced_and_deleted(store, name):
 
 @pytest.mark.parametrize("size", [10, 2500])
 def test_add_never_overwrites(anywhere, tmp_path, size, monkeypatch):
-    monkeypatch.setattr(account, "BLOCK_SIZE", 1000)
+    monkeypatch.setattr(azure_account, "BLOCK_SIZE", 1000)
     store, file, data, sent = open_store(anywhere), tmp_path / "file", os.urandom(size), []
     file.write_bytes(data)
     with store.locked():

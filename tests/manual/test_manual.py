@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 import pytest
 
+from build_support.builder.doctor import NAMES
 from build_support.cli import cli
 from build_support.config.load import load_settings
-from build_support.pipeline.doctor import NAMES
 from build_support.plan.cells import matrix
 from docs.generate import rewritten
-from tests.planning.plans import cells
+from tests.plan.plans import cells
 from tests.support.tools import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

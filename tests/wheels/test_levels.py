@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from build_support.pipeline.verify.gpu import runs_on, runtime_libraries
+from build_support.verify.gpu import runs_on, runtime_libraries
 from build_support.wheels.audit import audit
 from build_support.wheels.binaries import Binary
 from build_support.wheels.levels import corrected

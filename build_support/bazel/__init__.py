@@ -1,0 +1,1 @@
+"""The folder where Bazel works, and its server, events and caches."""

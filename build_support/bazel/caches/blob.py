@@ -1,0 +1,112 @@
+"""The index's Azure account as a remote cache: Blob storage speaks Bazel's HTTP protocol."""
+
+import logging
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from build_support.base.environment import ca_bundle
+from build_support.base.errors import Error, UsageError
+from build_support.base.secrets import remember
+from build_support.bazel.caches import trouble
+from build_support.config import azure_account
+from build_support.config.index import IndexSettings
+
+if TYPE_CHECKING:
+    from azure.core.credentials import TokenCredential
+
+CONTAINER = "bazel-cache"
+_SCOPE = "https://storage.azure.com/.default"
+# Azure takes a token only with a version, and an upload only with a type.
+_HEADERS = {"x-ms-version": "2023-11-03", "x-ms-blob-type": "BlockBlob"}
+_ACTIONS_VARIABLES = (
+    "AZURE_TENANT_ID",
+    "AZURE_CLIENT_ID",
+    "ACTIONS_ID_TOKEN_REQUEST_URL",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+)
+
+
+class BlobCache:
+    def __init__(self, index: IndexSettings) -> None:
+        """Checks the settings, and sends nothing."""
+        if not index.credential or not azure_account.is_configured(index):
+            raise UsageError(
+                "The Azure cache needs an Entra sign-in: Bazel cannot use a connection string, "
+                "an account key or a SAS.",
+                "Set `index.account-url` and `index.credential`, for an identity that is a "
+                "Storage Blob Data Contributor.",
+            )
+        self.url = f"{azure_account.account_url(index)}/{CONTAINER}"
+        if not self.url.startswith("https:"):
+            raise UsageError("An Entra token is never sent over http.", "Use an https account URL.")
+        self._credentials = [azure_account.entra_credential(index)]
+        if index.credential == "azure-cli" and all(map(os.environ.get, _ACTIONS_VARIABLES)):
+            self._credentials.append(_actions_credential())
+        self._token = ""
+
+    def open(self, create: bool) -> None:
+        """Sign in now, so that a wrong set-up costs seconds. A new container is private."""
+        import requests
+
+        logging.getLogger("azure.identity").addHandler(logging.NullHandler())  # We say it, once.
+        self._renew()
+        # An identity may have rights inside the container only. Bazel reports real trouble.
+        if create:
+            with suppress(requests.RequestException):
+                requests.put(
+                    f"{self.url}?restype=container",
+                    headers=self._signed(),
+                    timeout=20,
+                    verify=ca_bundle() or True,
+                )
+
+    def headers(self) -> dict[str, str]:
+        """With a fresh token, or else the last one: a lost sign-in must not end the build."""
+        try:
+            self._renew()
+        except Error as error:
+            trouble.announce(f"{error.cause} {error.fix}")
+        return self._signed()
+
+    def _signed(self) -> dict[str, str]:
+        return {**_HEADERS, "authorization": f"Bearer {self._token}"}
+
+    def _renew(self) -> None:
+        from azure.core.exceptions import AzureError
+
+        reasons = []
+        for credential in self._credentials:
+            try:
+                self._token = credential.get_token(_SCOPE).token
+            except (AzureError, OSError) as error:
+                reasons.append(" ".join(str(error).split()))
+            else:
+                remember(self._token)
+                return
+        raise Error(
+            f"Cannot get an Entra token for the Azure cache: {' '.join(reasons)}",
+            "Sign in again, or check `index.credential`. In GitHub Actions, give the job "
+            "`id-token: write` and set AZURE_CLIENT_ID and AZURE_TENANT_ID.",
+        )
+
+
+def _actions_credential() -> "TokenCredential":
+    """The sign-in of azure/login, made anew: `az` cannot renew it, and it lasts about an hour."""
+    import requests
+    from azure.identity import ClientAssertionCredential
+
+    tenant, client, url, token = (os.environ[name] for name in _ACTIONS_VARIABLES)
+    remember(token)
+
+    def assertion() -> str:
+        answer = requests.get(
+            url,
+            params={"audience": "api://AzureADTokenExchange"},
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=20,
+        )
+        answer.raise_for_status()
+        return str(answer.json()["value"])
+
+    return ClientAssertionCredential(tenant, client, assertion)

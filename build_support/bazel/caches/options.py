@@ -1,0 +1,76 @@
+"""The caches, as options for one version of Bazel."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_support.base.environment import ca_bundle
+from build_support.base.versions import numbers
+from build_support.bazel.caches import credentials, remote, trouble, upkeep
+from build_support.config.settings import Settings
+
+
+@dataclass(frozen=True)
+class CacheSetup:
+    bazelrc: tuple[tuple[str, str], ...]  # Bazel's command, and one unquoted option.
+    env: dict[str, str]  # For Bazel's client, for as long as this process lives. No token.
+
+
+def bazel_options(settings: Settings, bazel_version: str, work: Path) -> CacheSetup:
+    """Call it just before Bazel. It contacts the remote cache, and may write into `work`."""
+    remote.check(settings)
+    options = _local(settings)
+    cache, executor = remote.connect(settings)
+    # With a dead cache Bazel would wait for it at each action, and fill no disk cache either.
+    direct = not any("--remote_proxy" in option for option in settings.bazel_options)
+    if cache and direct and (reason := cache.unreachable()):
+        trouble.announce(reason)
+        cache = None
+    if cache:
+        options.append(f"--remote_cache={cache.url}")
+        if settings.remote_cache_read_only:
+            options.append("--remote_upload_local_results=false")
+    if executor:
+        options.append(f"--remote_executor={executor.url}")
+    else:
+        # Bazel 7 leaves outputs in the cache until it needs them, and fails if they are evicted.
+        options.append("--remote_download_outputs=all")
+        if cache:
+            options.append("--remote_local_fallback")  # Or a dead gRPC cache ends the build.
+
+    services = [service for service in (cache, executor) if service]
+    if services:
+        # Or Bazel uploads the files that its events mention, and fails the build if it cannot.
+        options.append("--nobuild_event_json_file_path_conversion")
+    if any(service.encrypted for service in services) and (bundle := ca_bundle()):
+        options.append(f"--tls_certificate={Path(bundle).absolute().as_posix()}")
+    env: dict[str, str] = {}
+    if guarded := {service.host: service.headers for service in services if service.headers}:
+        launcher, env = credentials.serve(guarded, work)
+        options += _helper(bazel_version, list(guarded), launcher)
+    return CacheSetup(tuple(("build", option) for option in options), env)
+
+
+def _local(settings: Settings) -> list[str]:
+    on = upkeep.size_limit(settings) > 0
+    return [
+        f"--disk_cache={upkeep.disk_cache().as_posix() if on else ''}",
+        f"--repository_cache={upkeep.repository_cache().as_posix() if on else ''}",
+        # A file that is edited while it compiles must not leave a wrong entry behind.
+        "--experimental_guard_against_concurrent_changes",
+    ]
+
+
+def _helper(bazel_version: str, hosts: list[str], launcher: Path) -> list[str]:
+    version = numbers(bazel_version)[:2]
+    flag = "--credential_helper" if version >= (6, 3) else "--experimental_credential_helper"
+    # Bazel takes only a dotted name as a scope. Without one it asks about every host, and
+    # the helper has no headers for the others.
+    scopes = {
+        f"{host}=" if re.fullmatch(r"[-a-z0-9]+(\.[-a-z0-9]+)+", host) else "" for host in hosts
+    }
+    return [
+        *(f"{flag}={scope}{launcher.as_posix()}" for scope in sorted(scopes)),
+        f"{flag}_cache_duration={credentials.ASK_EVERY_SECONDS}s",
+        f"{flag}_timeout={credentials.TIMEOUT_SECONDS}s",
+    ]

@@ -1,0 +1,135 @@
+"""The remote cache and executor that the settings name, with credentials kept apart from URLs."""
+
+import base64
+import re
+import socket
+from dataclasses import dataclass
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from build_support.base.errors import UsageError
+from build_support.base.secrets import remember
+from build_support.bazel.caches.blob import BlobCache
+from build_support.bazel.caches.credentials import Headers
+from build_support.config.settings import Settings
+
+AZURE = "azure"
+_GRPC = ("grpc", "grpcs")
+
+
+@dataclass(frozen=True)
+class Service:
+    url: str  # Without credentials.
+    headers: Headers | None = None
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def encrypted(self) -> bool:
+        return self.url.startswith(("https:", "grpcs:"))
+
+    def unreachable(self) -> str | None:
+        """Why nothing answers there, if so. Like Bazel's, this connection uses no HTTP proxy."""
+        port = urlsplit(self.url).port or (443 if self.encrypted else 80)
+        for _ in range(3):
+            try:
+                with socket.create_connection((self.host, port), timeout=5):
+                    return None
+            except OSError as error:
+                reason = error.strerror or error
+        return f"Cannot reach {self.url}: {reason}"
+
+
+def check(settings: Settings) -> None:
+    """Refuse a set-up that cannot work. Offline, and changes nothing."""
+    cache, executor = _named(settings)
+    if executor and (_on_azure(settings) or (cache and not cache.url.startswith(_GRPC))):
+        raise UsageError(
+            "Bazel cannot combine a remote executor with an HTTP or Azure cache.",
+            "Leave `remote-cache` out, since the executor has its own, or name a gRPC one.",
+        )
+    if _on_azure(settings):
+        BlobCache(settings.index)
+
+
+def connect(settings: Settings) -> tuple[Service | None, Service | None]:
+    """The cache and the executor."""
+    if _on_azure(settings):
+        cache = BlobCache(settings.index)
+        cache.open(create=not settings.remote_cache_read_only)
+        return Service(cache.url, cache.headers), None
+    return _named(settings)
+
+
+def _on_azure(settings: Settings) -> bool:
+    return (settings.remote_cache or "").lower() == AZURE
+
+
+def _named(settings: Settings) -> tuple[Service | None, Service | None]:
+    """Those that are given as URLs."""
+    header = _header(settings.remote_header)
+    cache, executor = None, None
+    if settings.remote_cache and not _on_azure(settings):
+        cache = _service("remote-cache", settings.remote_cache, ("http", "https", *_GRPC), header)
+    if settings.remote_executor:
+        executor = _service("remote-executor", settings.remote_executor, _GRPC, header)
+    return cache, executor
+
+
+def _service(key: str, url: str, schemes: tuple[str, ...], header: dict[str, str]) -> Service:
+    parts = _split(url.strip())
+    # The URL is never shown: one that does not parse can hide a password anywhere.
+    if not parts or parts.scheme not in schemes:
+        starts = ", ".join(f"{scheme}://" for scheme in schemes)
+        raise UsageError(
+            f"`{key}` is not a URL that Bazel can use.",
+            f"Start it with one of {starts}, then the host. Percent-encode a password.",
+        )
+    if parts.query or parts.fragment:
+        raise UsageError(
+            f"`{key}` has a `?` or `#` part, which Bazel drops, so a SAS or token there is lost.",
+            "Put a token in JAX_WHEELS_REMOTE_HEADER. For Azure Blob, set `remote-cache` to azure.",
+        )
+    if parts.scheme in _GRPC and parts.path.strip("/"):
+        raise UsageError(
+            f"`{key}` has a path, which a gRPC address cannot have.",
+            "Name the instance in `bazel-options`, with --remote_instance_name=NAME.",
+        )
+    login, _, address = parts.netloc.rpartition("@")
+    headers = _basic(login) | header
+    bare = f"{parts.scheme}://{address.lower()}{parts.path.rstrip('/')}"
+    return Service(bare, headers.copy if headers else None)
+
+
+def _split(url: str) -> SplitResult | None:
+    try:
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna")
+        usable = host and parts.port != 0 and not re.search(r'[\s"<>\\^`{|}]', url)
+    except ValueError:
+        return None
+    return parts if usable else None
+
+
+def _basic(login: str) -> dict[str, str]:
+    if not login:
+        return {}
+    user, _, password = map(unquote, login.partition(":"))
+    encoded = base64.b64encode(f"{user}:{password}".encode()).decode()
+    remember(password)
+    remember(encoded)
+    return {"authorization": f"Basic {encoded}"}
+
+
+def _header(text: str | None) -> dict[str, str]:
+    if not text:
+        return {}
+    match = re.fullmatch(r"\s*([\w-]+)\s*[:=]\s*([!-~][ -~]*?)\s*", text, re.ASCII)
+    if not match:
+        raise UsageError(
+            "`remote-header` is not a header.",
+            "Write its name and its value in ASCII, as in `Authorization: Bearer TOKEN`.",
+        )
+    remember(match[2].split()[-1])
+    return {match[1].lower(): match[2]}

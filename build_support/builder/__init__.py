@@ -1,0 +1,1 @@
+"""Carries out a plan, cell by cell, and checks beforehand that it can."""

@@ -1,0 +1,247 @@
+"""What can be known before Bazel starts. Each check is offline, and changes nothing.
+
+A check returns what it found. It raises `Error` for a failure, or `DoubtError` for a warning.
+"""
+
+import functools
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from build_support.base import environment, process
+from build_support.base.errors import Error
+from build_support.base.paths import home
+from build_support.base.platforms import WINDOWS
+from build_support.base.text import human_size
+from build_support.bazel.workspace import Workspace
+from build_support.builder.finished import Inventory
+from build_support.plan.commands import Places, invocation
+from build_support.plan.needs import Needs
+from build_support.plan.rc_syntax import is_plain
+from build_support.plan.recipe import Recipe
+from build_support.plan.steps import Step
+from build_support.source import copies
+from build_support.toolchain import resources
+from build_support.toolchain.tool import Tool
+from build_support.toolchain.windows import compiler as windows_compiler
+from build_support.toolchain.windows import system as windows
+
+GB = 10**9
+# Rules of thumb, as (too little, enough). What Bazel downloads for JAX alone takes gigabytes.
+_DISK = {"jax": (10 * GB, 40 * GB), "other": (1 * GB, 3 * GB)}
+_MEMORY_PER_JOB = {"jax": (1 * GB, 2 * GB), "other": (0, 0)}
+# XLA's object files lie over 200 characters below the output base.
+_LONGEST_WINDOWS_BASE = 40
+
+
+class DoubtError(Error):
+    """The build may work all the same."""
+
+
+def tool(find: Callable[[], Tool], name: str, recipe: Recipe, needs: Needs) -> str:
+    found = find()
+    if name == "compiler" and needs.platform == WINDOWS:
+        for cause, fix in windows_compiler.warnings(needs, found):
+            raise DoubtError(cause, fix)
+    if name == "cuda" and recipe.release.hermetic_cuda and needs.platform != WINDOWS:
+        _require_merged_layout(found.path)
+    if found.path.exists():
+        return f"{found.version}, {found.origin}: {found.path}"
+    return f"the build will install {found.version}, {found.origin}"
+
+
+def _require_merged_layout(toolkit: Path) -> None:
+    """Hermetic CUDA looks only in include/ and lib/, and silently drops what it finds elsewhere."""
+    libraries = ("cudart", "cublas", "cufft", "cupti", "cusolver", "cusparse")
+    wanted = ["include/cupti.h", *(f"lib/lib{name}.so.*" for name in libraries)]
+    if lacking := [pattern for pattern in wanted if not any(toolkit.glob(pattern))]:
+        raise Error(
+            f"{toolkit} has no {', '.join(lacking)}. From 0.4.32, JAX takes only the layout of "
+            "NVIDIA's redistributable archives, not that of its installer.",
+            "Leave out --cuda-path to have Bazel download CUDA, or merge those archives.",
+        )
+
+
+def source(recipe: Recipe) -> str:
+    if not shutil.which("git"):
+        raise Error("git is not on PATH.", "Install it from git-scm.com or your package manager.")
+    jax = recipe.source.jax
+    if jax.present and not recipe.profile.command and not (jax.path / "build/build.py").is_file():
+        raise Error(
+            f"{jax.path} has no build/build.py.", "Restore it, or give the profile a `command`."
+        )
+    return "; ".join(
+        f"{name} is {tree}{'' if tree.present else ', which the build will fetch'}"
+        for name, tree in recipe.source.trees.items()
+    )
+
+
+def patches(recipe: Recipe) -> str:
+    patched = [tree for tree in recipe.source.trees.values() if tree.patches]
+    for tree in patched:
+        if not tree.present:
+            raise DoubtError(
+                f"The patches for {tree.name} are not checked, since it is not fetched yet.",
+                "The build checks them first. To do it now: jax-wheels plan --online",
+            )
+        copies.check_patches(tree)
+    return f"{sum(len(tree.patches) for tree in patched)} to apply"
+
+
+def xla_pin(recipe: Recipe) -> str:
+    xla, pinned = recipe.source.trees.get("xla"), recipe.release.xla
+    if xla and xla.url is None and xla.commit != pinned:
+        raise DoubtError(
+            f"{xla.path} is at {xla.commit or 'an unknown commit'}, and JAX pins {pinned}. JAX "
+            "compiles only with an XLA from within days of its pin.",
+            f"Unless it is based on that commit: git -C {xla.path} checkout {pinned}",
+        )
+    return f"JAX pins {pinned}" if xla else "Bazel takes what the source pins"
+
+
+def arguments(recipe: Recipe, step: Step) -> str:
+    jax = recipe.source.jax
+    if recipe.profile.command:
+        return "the profile has its own command"
+    if not (jax.path / "build" / "build.py").is_file():
+        return "checked once the source is fetched"
+    if any("build/build.py" in patch.text for patch in jax.patches):
+        return "not checked, since a patch changes build.py"
+    offered = _offered_options(jax.path)
+    nowhere = Places(python="", bazel="", bazelrc="", output="", repositories={})
+    planned = {arg.partition("=")[0] for arg in invocation(recipe, step.roles, nowhere).args}
+    if unknown := sorted(option for option in planned - offered if option.startswith("--")):
+        raise Error(
+            f"The source's build.py has no {', '.join(unknown)}. We took it to be like JAX "
+            f"{recipe.release.version}'s.",
+            "Upgrade jax-wheels, or give the profile a `command` of its own.",
+        )
+    return f"build.py accepts all {len(planned)}"
+
+
+@functools.cache
+def _offered_options(folder: Path) -> set[str]:
+    command = [sys.executable, "-B", "build/build.py", "build", "--help"]
+    text = process.check(
+        command,
+        cwd=folder,
+        env=environment.inherited(),
+        failure=f"`build.py build --help` fails in {folder}",
+        fix="Mend build.py, or give the profile a `command` of its own.",
+    )
+    return set(re.findall(r"--\w+", text))
+
+
+def paths(recipe: Recipe) -> str:
+    workspace = Workspace.of(recipe)
+    root = workspace.folder.parent
+    example = "D:/jw" if recipe.cell.platform == WINDOWS else "/var/tmp/jw"
+    fix = f"Name a short, plain folder: --output-root {example}"
+    if not is_plain(root.as_posix()):
+        raise Error(
+            f"Bazel and build.py cannot work in {root}: only ASCII letters, digits and a few "
+            "marks may be in the path, and no space.",
+            fix,
+        )
+    if recipe.cell.platform == WINDOWS and len(str(workspace.output_base)) > _LONGEST_WINDOWS_BASE:
+        kind = Error if recipe.profile.package == "jax" else DoubtError
+        raise kind(f"Below {root}, paths would pass the 260 characters that cl.exe can open.", fix)
+    for folder in (root, home(), recipe.settings.out.absolute()):
+        if not _existing(folder).is_dir():
+            raise Error(f"{_existing(folder)} is a file, not a folder.", "Name another folder.")
+    temporary = Path(tempfile.gettempdir())
+    for folder, variable in ((home(), "JAX_WHEELS_HOME"), (temporary, "TMP and TEMP")):
+        if recipe.cell.platform == WINDOWS and not str(folder).isascii():
+            raise DoubtError(
+                f"Bazel may garble the letters outside ASCII in {folder}.",
+                f"Set {variable} to a folder such as {example}-files.",
+            )
+    return f"Bazel works in {root}"
+
+
+def tool_paths(recipe: Recipe, found: dict[str, Callable[[], Tool]]) -> str:
+    """Some paths reach a shell, or an rc file, through upstream's own code."""
+    local_rules = bool(recipe.cudnn) and not recipe.release.hermetic_cuda
+    forbidden = {
+        "compiler": '"$%`' + " " * (recipe.cell.platform != WINDOWS and recipe.compiler == "clang"),
+        "cuda": '"$%`,' + " " * (recipe.cell.platform != WINDOWS and local_rules),
+        "cudnn": '"$%`,' + " " * (recipe.cell.platform != WINDOWS and local_rules),
+    }
+    for name in sorted(forbidden.keys() & found.keys()):
+        try:
+            path = found[name]().path
+        except Error:
+            continue  # That tool's own check says so.
+        if marks := sorted(set(str(path)) & set(forbidden[name])):
+            raise Error(
+                f"JAX's build cannot take {marks[0]!r} in the path of the {name}, {path}.",
+                f"Name one elsewhere with --{name}-path, or move JAX_WHEELS_HOME.",
+            )
+        if recipe.cell.platform == WINDOWS and not str(path).isascii():
+            raise DoubtError(
+                f"Bazel may garble the letters outside ASCII in {path}.",
+                f"Name a {name} elsewhere with --{name}-path, or move JAX_WHEELS_HOME.",
+            )
+    return "upstream's scripts can take them"
+
+
+def symlinks(recipe: Recipe) -> str:
+    if windows.can_symlink():
+        return "this user can make them"
+    # Without the privilege Bazel copies, but the hermetic Python's archive holds links.
+    kind = Error if recipe.release.hermetic_python else DoubtError
+    raise kind(
+        "This user cannot make symbolic links, which JAX's build asks for.",
+        "Turn on Developer Mode: start ms-settings:developers",
+    )
+
+
+def disk(recipe: Recipe) -> str:
+    workspace = Workspace.of(recipe)
+    too_little, enough = _DISK.get(recipe.profile.package, _DISK["other"])
+    room = {f: shutil.disk_usage(_existing(f)).free for f in (workspace.folder.parent, home())}
+    folder = min(room, key=room.__getitem__)
+    found = f"{human_size(room[folder])} free for {folder}"
+    if room[folder] >= enough:
+        return found
+    # A build that goes on has already taken most of what it needs.
+    kind = Error if room[folder] < too_little and not workspace.output_base.exists() else DoubtError
+    move = "JAX_WHEELS_HOME" if folder == home() else "--output-root"
+    raise kind(
+        f"Only {found}; allow {human_size(enough)}.",
+        f"See what `jax-wheels cache` can free, or point {move} to another drive.",
+    )
+
+
+def memory(recipe: Recipe) -> str:
+    machine, settings = resources.machine(), recipe.settings
+    jobs = settings.jobs or resources.choose_jobs(machine)
+    too_little, enough = _MEMORY_PER_JOB.get(recipe.profile.package, _MEMORY_PER_JOB["other"])
+    swap = "pagefile" if recipe.cell.platform == WINDOWS else "swap"
+    found = f"{human_size(machine.memory)} and {human_size(machine.swap)} {swap} for {jobs} jobs"
+    total = machine.memory + machine.swap
+    if settings.remote_executor or total >= jobs * enough:
+        return found
+    kind = Error if total < jobs * too_little else DoubtError
+    raise kind(
+        f"Too little memory: {found}; allow {human_size(enough)} for each.",
+        f"Use --jobs {resources.choose_jobs(machine)}, or enlarge the {swap}.",
+    )
+
+
+def conflict(step: Step, inventory: Inventory) -> str:
+    if taken := [wheel for wheel in step.wheels if inventory.conflicts(wheel)]:
+        tag = int(taken[0].name.build or 0) + 1
+        raise Error(
+            f"The index already has {taken[0].name}, built from other inputs, and a published "
+            "file never changes.",
+            f"Give the new wheels new names: --build-tag {tag}",
+        )
+    return "no other wheel is known to have these names"
+
+
+def _existing(path: Path) -> Path:
+    return next((place for place in (path, *path.parents) if place.exists()), Path.cwd())

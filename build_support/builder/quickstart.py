@@ -1,0 +1,86 @@
+"""The whole product in one go: canary, local index, pip install, run."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from build_support.base import console, environment, files, process
+from build_support.base.errors import Error
+from build_support.base.paths import home
+from build_support.base.platforms import CPU, MACOS, host_platform, variant_of
+from build_support.builder.build import build
+from build_support.builder.requests import gather, running_python
+from build_support.config.index import IndexSettings
+from build_support.config.settings import Settings
+from build_support.index.install import requirements
+from build_support.index.publish import publish
+from build_support.index.serve import serving
+from build_support.plan.cells import in_order
+from build_support.plan.recipe import Recipe
+from build_support.toolchain.python import create_environment
+from build_support.toolchain.tools import finders
+
+
+def quickstart(settings: Settings, kept: Iterable[str]) -> None:
+    """It works in a folder of its own, and takes only the `kept` keys of the user's settings."""
+    folder = home() / "quickstart"
+    own = Settings(
+        profile="canary",
+        python=(running_python(),),
+        out=folder / "dist",
+        index=IndexSettings(to=str(folder / "site")),
+        profiles=settings.profiles,
+    )
+    fields = (key.replace("-", "_") for key in kept)
+    own = replace(own, **{field: getattr(settings, field) for field in fields})
+    with files.locked(folder):
+        files.remove(folder)
+        cuda = _choose_cuda(own)
+        wheels = build(replace(own, cuda=(cuda,)))
+        publish(own.index, own.out)
+        python = create_environment(_found(own, CPU, "python"), folder / "venv", [])
+        with serving(folder / "site") as url:
+            index = f"{url.rstrip('/')}/unstable/{variant_of(cuda)}/simple/"
+            pins = requirements(wheel.name for wheel in wheels)
+            _run([python, "-m", "pip", "install", "--no-cache-dir", "--index-url", index, *pins])
+        _run([python, "-I", "-m", "canarylib"])
+    real = {MACOS: CPU, "linux-aarch64": "12.9"}.get(host_platform(), "12.1")
+    console.result(
+        "\nThe canary was compiled, published, installed with pip, and run. It is not JAX.\n"
+        f"Its index is {folder / 'site' / 'unstable' / 'index.html'}\n"
+        "A real JAX build takes hours. To start one:\n"
+        f"""  nox -s "build(python='3.11', cuda='{real}')\""""
+    )
+
+
+def _recipe(settings: Settings, cuda: str) -> Recipe | None:
+    (entry,) = gather(replace(settings, cuda=(cuda,)), host_platform(), online=False)
+    return entry if isinstance(entry, Recipe) and entry.declared else None
+
+
+def _found(settings: Settings, cuda: str, tool: str) -> Path:
+    recipe = _recipe(settings, cuda)
+    if recipe is None:
+        raise Error(f"There is no CUDA for {host_platform()}.")
+    return finders(recipe.needs(gpu=recipe.gpu), settings)[tool]().path
+
+
+def _choose_cuda(settings: Settings) -> str:
+    for cuda in in_order(settings.profiles["canary"].cuda)[1:]:
+        try:
+            compiler = _found(settings, cuda, "compiler")
+        except Error:
+            continue
+        if compiler.exists():
+            console.say(f"Taking CUDA {cuda}, whose nvcc accepts {compiler}. No GPU is needed.")
+            return cuda
+    console.say("Taking the CPU cell: this host has no compiler that the canary's CUDAs accept.")
+    return CPU
+
+
+def _run(argv: process.Command) -> None:
+    # The index is on loopback, which a proxy cannot reach.
+    env = environment.merged(environment.inherited(), {"no_proxy": "127.0.0.1,localhost"})
+    if process.stream(argv, env=env):
+        raise Error("The command above failed.", "Its output says why.")

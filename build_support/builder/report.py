@@ -1,0 +1,108 @@
+"""What a build shows while it runs, and its summary at the end."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from build_support.base import console, files
+from build_support.base.secrets import redact
+from build_support.base.text import human_duration, human_size
+from build_support.bazel.caches import trouble
+from build_support.bazel.events import ActionCounts
+from build_support.builder.display import choose_display
+
+How = Literal["built", "reused", "fetched"]
+Rows = list[tuple[str, ...]]
+
+_CACHE_TROUBLE = re.compile(
+    r"(?:WARNING|ERROR):.*?((?:Remote Cache:|Failed to query remote execution capabilities).*)"
+)
+
+
+class Report:
+    """One run's output. `line` may be called from another thread than the rest."""
+
+    def __init__(self) -> None:
+        self._display = choose_display()
+        self._started = time.monotonic()
+        self._seconds: dict[str, float] = {}
+        self._wheels: dict[Path, tuple[str, ...]] = {}
+        self._actions = ActionCounts()
+        self._cache_warning = ""
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Time a part of the run. Phases do not nest; those of one name add up."""
+        started = time.monotonic()
+        try:
+            with self._display.phase(name), trouble.heard_by(self._cache_trouble):
+                yield
+        finally:
+            self._seconds[name] = self._seconds.get(name, 0) + time.monotonic() - started
+
+    def line(self, text: str) -> None:
+        self._display.line(text)
+        if complaint := _CACHE_TROUBLE.search(text):
+            self._cache_trouble(complaint[1])
+
+    def _cache_trouble(self, reason: str) -> None:
+        """Warn now, and again in the summary. Bazel itself exits 0 with a dead cache."""
+        if not self._cache_warning:
+            self._cache_warning = (
+                f"THE REMOTE CACHE IS FAILING ({reason.strip()}). The build goes on, but may "
+                "compile everything and keep it in no cache. Check the address and the "
+                "credentials; without the right to write, set `remote-cache-read-only`."
+            )
+            self._display.warn(self._cache_warning)
+
+    def wheel(self, path: Path, how: How) -> None:
+        name = f"{path.parent.name}/{path.name}"
+        row = (name, how, human_size(path.stat().st_size), files.sha256(path))
+        self._wheels.setdefault(path, row)  # Cells share files, and the first one did the work.
+
+    def actions(self, counts: ActionCounts) -> None:
+        self._actions += counts
+
+    def finish(self) -> None:
+        """Print the summary, and add it to the job's page in GitHub Actions."""
+        tables = self._tables()
+        console.result("".join(f"\n{console.table(rows)}\n" for rows in tables))
+        if self._cache_warning:
+            self._display.warn(self._cache_warning)
+        if page := os.environ.get("GITHUB_STEP_SUMMARY"):
+            alerts = [f"> [!WARNING]\n> {_escaped(self._cache_warning)}"] * bool(
+                self._cache_warning
+            )
+            blocks = ["### jax-wheels build", *alerts, *map(_markdown, tables)]
+            try:
+                with Path(page).open("a", encoding="utf-8", errors="replace") as summary:
+                    summary.write("\n" + "\n\n".join(blocks) + "\n")
+            except OSError as error:
+                console.warn(f"Cannot write the job summary to {page}: {error.strerror}.")
+
+    def _tables(self) -> list[Rows]:
+        times = [*self._seconds.items(), ("whole run", time.monotonic() - self._started)]
+        done = self._actions
+        counts = (done.total, done.executed, done.disk_hits, done.remote_hits)
+        tables: list[Rows] = [
+            [("Wheel", "How", "Size", "SHA-256"), *self._wheels.values()],
+            [("Phase", "Time"), *((name, human_duration(seconds)) for name, seconds in times)],
+        ]
+        if done.total:
+            heads = ("Bazel actions", "Executed", "Disk cache hits", "Remote cache hits")
+            tables.append([heads, tuple(map(str, counts))])
+        return [rows for rows in tables if rows[1:]]
+
+
+def _markdown(rows: Rows) -> str:
+    head, *body = (" | ".join(map(_escaped, row)) for row in rows)
+    return "\n".join(f"| {line} |" for line in (head, " | ".join(["---"] * len(rows[0])), *body))
+
+
+def _escaped(text: str) -> str:
+    """One line that Markdown shows as it stands."""
+    return re.sub(r"([\\`*_\[\]<>|&~$:@#])", r"\\\1", " ".join(redact(text).split()))

@@ -1,0 +1,169 @@
+"""From `[actions]` to jobs: one for each platform, profile and CUDA, with its Pythons in turn."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from build_support.base import console
+from build_support.base.errors import UsageError
+from build_support.base.platforms import Platform
+from build_support.builder.finished import Inventory
+from build_support.builder.requests import gather
+from build_support.config.actions import HOSTED_RUNNERS, MOST_ROUNDS, MatrixEntry
+from build_support.config.settings import Settings
+from build_support.github import pins, workflow
+from build_support.index.target import destination
+from build_support.plan.cells import NoCellError, candidates, in_order
+from build_support.plan.recipe import Recipe
+from build_support.plan.steps import CellPlan, plan_cells
+from build_support.plan.wheelset import Wheel, wheel_set
+
+# After the time limit: to stop Bazel or finish verifying; and with set-up and uploads too.
+_STEP_GRACE, _JOB_GRACE = 35, 60
+
+
+@dataclass(frozen=True)
+class Job:
+    recipes: tuple[Recipe, ...]
+
+    @property
+    def name(self) -> str:
+        first = self.recipes[0]
+        return f"{first.cell.platform}-{first.profile_name}-{first.cell.variant}"
+
+    @property
+    def pythons(self) -> list[str]:
+        return in_order(recipe.cell.python for recipe in self.recipes)
+
+    def as_json(self) -> dict[str, object]:
+        first = self.recipes[0]
+        settings, platform = first.settings, first.cell.platform
+        minutes = settings.actions.minutes
+        return {
+            "name": self.name,
+            "platform": platform,
+            "runner": settings.actions.runners.get(platform) or HOSTED_RUNNERS[platform],
+            # A source that `jax` alone names has no profile.
+            "profile": "" if settings.jax and not settings.profile else first.profile_name,
+            "python": ",".join(self.pythons),
+            "cuda": first.cell.cuda,
+            "jax": settings.jax or "",
+            "commits": pins.moving_commits(first.source),
+            "date": settings.date,
+            "build_tag": str(settings.build_tag or ""),
+            "jax_tests": any(recipe.settings.jax_tests for recipe in self.recipes),
+            "time_limit": f"{minutes}m",
+            "step_minutes": minutes + _STEP_GRACE,
+            "job_minutes": minutes + _JOB_GRACE,
+        }
+
+
+def plan_jobs(settings: Settings, platform: Platform | None, *, online: bool) -> dict[str, object]:
+    """The value of a workflow's `strategy.matrix`. In Actions, also the step's outputs."""
+    if settings.actions.rounds > MOST_ROUNDS:
+        raise UsageError(
+            f"`actions.rounds` is {settings.actions.rounds}, and the workflow has {MOST_ROUNDS}.",
+            "For longer builds, use larger runners, or your own with more `actions.minutes`.",
+        )
+    inventory = Inventory(settings, online=online)
+    groups: dict[tuple[str, str, str], list[Recipe]] = {}
+    published = 0
+    for plan in planned_cells(settings, platform, inventory, online=online):
+        assert plan.recipe
+        if plan.published:
+            published += 1
+        else:
+            place = (plan.cell.platform, plan.recipe.profile_name, plan.cell.cuda)
+            groups.setdefault(place, []).append(plan.recipe)
+    jobs = [Job(tuple(recipes)) for recipes in groups.values()]
+
+    lines = [f"{len(jobs)} job(s). {published} cell(s) are already published."]
+    lines += [f"- {job.name}: Python {', '.join(job.pythons)}" for job in jobs]
+    console.say("\n".join(lines))
+    workflow.summarize("\n".join(lines))
+    has_index = destination(settings.index) is not None
+    if not has_index:
+        workflow.warn(
+            "This run has no index, so its wheels stay artifacts. Pull requests never have one. "
+            f"For other runs: {workflow.SET_UP_AZURE}"
+        )
+    matrix: dict[str, object] = {"include": [job.as_json() for job in jobs]}
+    workflow.set_outputs(
+        matrix=json.dumps(matrix),
+        jobs=len(jobs),
+        index=has_index,
+        keep=settings.actions.keep_nightlies,
+    )
+    return matrix
+
+
+def planned_cells(
+    settings: Settings, platform: Platform | None, inventory: Inventory, *, online: bool
+) -> list[CellPlan]:
+    """Each cell of the matrix that can be built, once. The others are warned of."""
+    plans: dict[object, CellPlan] = {}
+    refusals = []
+    for entry in _entries(settings, platform):
+        chosen = pins.with_submodules(_settings_for(entry, settings))
+        try:
+            gathered = gather(chosen, entry.platform, online=online)
+        except NoCellError:
+            refusals.append(f"{entry.platform}: no profile lists such a cell, or it is excluded.")
+            continue
+        for item in gathered:
+            (plan,) = plan_cells([item], inventory)  # Alone: another job's wheel is not at hand.
+            if plan.recipe and plan.steps:
+                plans.setdefault((plan.cell, plan.recipe.profile_name), plan)
+            else:
+                refusals.append(f"{plan.cell} on {entry.platform}: {plan.verdict.reason}")
+    if refusals and not plans:
+        raise UsageError("\n  ".join(["Every cell is refused:", *refusals]), "Name others.")
+    for refusal in refusals:
+        workflow.warn(f"Left out {refusal}")
+    _refuse_namesakes([plan.recipe for plan in plans.values() if plan.recipe])
+    return list(plans.values())
+
+
+def _entries(settings: Settings, platform: Platform | None) -> Iterator[MatrixEntry]:
+    """The entries for the named profile and platform. What has none gets all of its cells."""
+    candidates(settings)  # Refuses a misspelt profile.
+    matrix = [entry for entry in settings.actions.matrix if platform in (None, entry.platform)]
+    if settings.profile:
+        chosen = [entry for entry in matrix if entry.profile == settings.profile]
+    else:
+        nightly = {name for name, profile in settings.profiles.items() if profile.nightly}
+        chosen = [entry for entry in matrix if entry.profile not in nightly]
+    if chosen:
+        yield from chosen
+    elif platform:
+        yield MatrixEntry(platform=platform)
+    elif settings.profile:
+        served = settings.profiles[settings.profile].platforms
+        usual = dict.fromkeys(entry.platform for entry in matrix if entry.platform in served)
+        yield from (MatrixEntry(platform=each) for each in usual or served)
+
+
+def _settings_for(entry: MatrixEntry, settings: Settings) -> Settings:
+    return replace(
+        settings,
+        profile=settings.profile or entry.profile,
+        python=settings.python or entry.python,
+        cuda=settings.cuda or entry.cuda,
+        jax_tests=settings.jax_tests or entry.jax_tests,
+    )
+
+
+def _refuse_namesakes(recipes: list[Recipe]) -> None:
+    """`publish` would refuse the whole run's wheels, hours from now."""
+    seen: dict[object, tuple[Wheel, Recipe]] = {}
+    for recipe in recipes:
+        for wheel in wheel_set(recipe):
+            other, owner = seen.setdefault(wheel.name.identity, (wheel, recipe))
+            if other.key != wheel.key:
+                raise UsageError(
+                    f"The profiles {owner.profile_name} and {recipe.profile_name} would both make "
+                    f"{wheel.name}, from different inputs. An index can hold only one.",
+                    "Take one of them out of `actions.matrix`.",
+                )

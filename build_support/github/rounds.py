@@ -1,0 +1,91 @@
+"""One round of a job: build until the time limit, and say whether another should go on."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from build_support.base import console, files
+from build_support.base.errors import Error, TimeLimitError
+from build_support.bazel.caches.upkeep import disk_cache
+from build_support.builder import build, finished
+from build_support.config.settings import Settings
+from build_support.github import pins, workflow
+from build_support.plan.steps import plan_cells
+from build_support.wheels.name import WheelName
+from build_support.wheels.record import sidecar
+
+
+def collect(artifacts: Path, out: Path) -> None:
+    """Merge downloaded artifacts into `out/<variant>/`.
+
+    Two jobs may each have built a shared wheel. The plan made sure that either will do.
+    """
+    for wheel in sorted(artifacts.rglob("*.whl")):
+        folder = out / wheel.parent.name
+        if not any(finished.namesakes(folder, WheelName.parse(wheel.name))):
+            console.say(f"Collected {finished.put(wheel, folder)}")
+
+
+def build_round(settings: Settings, number: int, commits: str) -> None:
+    """Its outputs: `built`, wheels to attest; `cache`, a path to hand on; and `more`."""
+    settings = pins.pinned(settings, commits)
+    downloaded = _download_published(settings)
+    wheels, actions = _wheels(settings), _actions()
+    try:
+        build.build(replace(settings, skip_published=False))
+    except TimeLimitError:
+        # Work that runs on a remote executor leaves no trace here.
+        progress = _wheels(settings) - wheels or _actions() - actions or settings.remote_executor
+        _hand_on(settings, number, progressed=bool(progress))
+    finally:
+        new = sorted(_wheels(settings) - wheels)
+        # Only upstream's wheels have their record beside them.
+        own = (path for path in new if path.name not in downloaded and not sidecar(path).exists())
+        workflow.set_outputs(built="\n".join(path.as_posix() for path in own))
+
+
+def _download_published(settings: Settings) -> set[str]:
+    """What the index has of the job's sets. Now, since an OIDC sign-in lasts only an hour."""
+    if not settings.skip_published:
+        return set()
+    inventory = finished.Inventory(settings, online=True)
+    wanted = {
+        wheel.key: (plan.recipe, wheel)
+        for plan in plan_cells(build.buildable(settings), inventory)
+        for step in plan.steps
+        for wheel in step.wheels
+        if plan.recipe and step.stock and step.stock.published
+    }
+    return {inventory.download(recipe, wheel).name for recipe, wheel in wanted.values()}
+
+
+def _hand_on(settings: Settings, number: int, *, progressed: bool) -> None:
+    files.write_atomically(_ledger(), "\n".join(sorted(_actions())).encode())
+    uploaded = settings.remote_cache and not settings.remote_cache_read_only
+    workflow.set_outputs(cache=str(_ledger() if uploaded else disk_cache()))
+    if not progressed:
+        raise Error(
+            f"Round {number} reached the time limit without finishing anything new.",
+            "Read its log. Use a faster runner, raise `actions.minutes`, or check the caches.",
+        )
+    if number >= settings.actions.rounds:
+        raise Error(
+            f"The build is not finished after {number} round(s).",
+            'Choose "Re-run failed jobs" to go on from here, or raise `actions.rounds`.',
+        )
+    console.say(f"The time limit is reached. Round {number + 1} goes on from here.")
+    workflow.set_outputs(more=True)
+
+
+def _wheels(settings: Settings) -> set[Path]:
+    return set(settings.out.glob("*/*.whl"))
+
+
+def _ledger() -> Path:
+    """The actions that earlier rounds finished: a hit in the remote cache is no progress."""
+    return disk_cache() / "finished-actions.txt"
+
+
+def _actions() -> set[str]:
+    earlier = _ledger().read_text("ascii").split() if _ledger().exists() else []
+    return {*earlier, *(entry.name for entry in disk_cache().glob(f"ac/??/{'?' * 64}"))}

@@ -1,1 +1,0 @@
-"""Gather facts, then run a plan."""

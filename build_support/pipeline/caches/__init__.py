@@ -1,7 +1,0 @@
-"""Bazel's disk, download and remote caches: their options, and their upkeep."""
-
-from build_support.pipeline.caches.options import CacheSetup, bazel_options
-from build_support.pipeline.caches.remote import check
-from build_support.pipeline.caches.upkeep import trim
-
-__all__ = ["CacheSetup", "bazel_options", "check", "trim"]

@@ -1,0 +1,1 @@
+"""Resolves, fetches, fingerprints and copies the trees that a wheel is built from."""

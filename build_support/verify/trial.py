@@ -1,0 +1,143 @@
+"""Install a set into a throw-away environment, and run it there."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from build_support.base import environment, files, process
+from build_support.base.errors import Error, UsageError
+from build_support.releases.jax import nearest
+from build_support.releases.packages import Project
+from build_support.toolchain.python import create_environment
+from build_support.verify.gpu import driver_of, runtime_libraries
+from build_support.verify.live import check_environment
+from build_support.verify.target import Target
+from build_support.wheels.audit import missing_from, requirements
+from build_support.wheels.contents import Wheel
+from build_support.wheels.name import canonical
+from build_support.wheels.report import Finding, faults
+
+_SUITE_TOOLS = ("pytest", "pytest-xdist", "absl-py")
+_SUITE_ENV = {"JAX_ENABLE_CHECKS": "true", "JAX_SKIP_SLOW_TESTS": "true"}
+
+
+def trial(
+    wheels: Sequence[Wheel], python: Path, env: Mapping[str, str], jax_tests: Path | None
+) -> Iterator[Finding]:
+    """The wheels have passed the audit."""
+    members = {wheel.project: wheel for wheel in wheels if wheel.project}
+    if reason := _cannot_install(members):
+        yield Finding("skip", "live", reason)
+        return
+    variables = environment.merged(environment.inherited(also=["CUDA_*"]), env)
+    scratch = Path(tempfile.mkdtemp(prefix="jax-wheels-"))
+    try:
+        base = Target(python, variables, scratch)
+        ceilings = _ceilings(members)
+        wanted = [_requirement(wheel, base) for wheel in members.values()]
+        wanted += [*_from_index(members), *ceilings]
+        if ceilings:
+            yield Finding("note", "ceilings", f"install it with {' '.join(ceilings)}")
+        try:
+            inner = create_environment(python, scratch / "env", wanted)
+        except Error as error:
+            yield Finding("fail", "install", str(error))
+            return
+        yield Finding("ok", "install", "the set installs into a new environment")
+        target = Target(inner, variables, scratch)
+        found = []
+        for finding in check_environment(target, own_machine=False):
+            found.append(finding)
+            yield finding
+        if jax_tests and faults(found):
+            yield Finding("skip", "jax-tests", "the quick checks failed")
+        elif jax_tests:
+            yield _suite(target, jax_tests, ceilings)
+    finally:
+        files.remove(scratch)
+
+
+def require_suite(checkout: Path) -> None:
+    if not (checkout / "tests").is_dir():
+        raise UsageError(
+            f"{checkout} has no tests folder.", "Name a checkout of JAX, at the wheels' commit."
+        )
+
+
+def _cannot_install(members: dict[Project, Wheel]) -> str | None:
+    """The package index has only JAX's releases, with no label."""
+    first, wheel = next(iter(members.items()))
+    absent = missing_from(list(members))
+    if first.package == "canary" and absent:
+        return f"it cannot run without {' and '.join(project.name for project in absent)}"
+    for project in absent:
+        if project.role == "pjrt" and members[project._replace(role="plugin")].version.local:
+            return f"the plugin installs only with its own {project.name}"
+    if wheel.version.is_prerelease and (names := _from_index(members)):
+        return f"a nightly runs only with its own {names[0].partition('=')[0]}"
+    return None
+
+
+def _from_index(members: dict[Project, Wheel]) -> list[str]:
+    project, wheel = next(iter(members.items()))
+    partners = (Project("jax", "jax"), Project("jax", "jaxlib")) if project.package == "jax" else ()
+    lacking = [partner.name for partner in partners if partner not in members]
+    if project.role == "jax" and len(members) == 1:  # It may have no jaxlib of the same version.
+        release = nearest(wheel.name.version)
+        return [f"jaxlib=={release.version}" if release else "jaxlib"]
+    return [f"{name}=={wheel.version.public}" for name in lacking]
+
+
+def _ceilings(members: dict[Project, Wheel]) -> list[str]:
+    """The release's ceilings that an official wheel lacks. Ours carry them, and get no help."""
+    project, wheel = next(iter(members.items()))
+    release = nearest(wheel.name.version) if project.package == "jax" else None
+    if not release:
+        return []
+    jaxlib = members.get(Project("jax", "jaxlib"))
+    if jaxlib and jaxlib.record and jaxlib.record.origin == "compiled":
+        return []
+    held = {
+        (canonical(requirement.name), str(clause))
+        for requirement in (requirements(jaxlib) if jaxlib else ())
+        for clause in requirement.specifier
+    }
+    return [
+        f"{name}<{ceiling}"
+        for name, ceiling in release.ceilings.items()
+        if not name.startswith("nvidia-") and (canonical(name), f"<{ceiling}") not in held
+    ]
+
+
+def _requirement(wheel: Wheel, base: Target) -> str:
+    """With NVIDIA's wheels, which take gigabytes, only if a GPU here would otherwise go unused."""
+    path = str(wheel.path.absolute())
+    extra = re.search(r"with[-_]cuda", " ".join(wheel.requires or ()))
+    major = wheel.project.cuda_major if wheel.project else None
+    if not extra or not major or driver_of(base).problem:
+        return path
+    lacking = base.ask("unloadable", *runtime_libraries(major, wheel.name.version))
+    return f"{path}[{extra[0]}]" if lacking else path
+
+
+def _suite(target: Target, checkout: Path, ceilings: Sequence[str]) -> Finding:
+    """In the checkout, whose `jax` has test helpers that the wheel leaves out. Writes nothing."""
+    listed = checkout.absolute() / "build" / "test-requirements.txt"
+    extra: process.Command = ["-r", listed] if listed.is_file() else []
+    held = [
+        f"{n}=={target.packages[n].version}" for n in ("numpy", "scipy") if n in target.packages
+    ]
+    pip = ["-m", "pip", "--disable-pip-version-check", "--no-input", "install"]
+    install = [target.python, *pip, *_SUITE_TOOLS, *extra, *ceilings, *held]
+    if process.stream(install, env=target.env, cwd=target.scratch):
+        return Finding("fail", "jax-tests", "the suite's requirements do not install; see above")
+    quiet = {"PYTHONDONTWRITEBYTECODE": "1", "HYPOTHESIS_STORAGE_DIRECTORY": str(target.scratch)}
+    env = environment.merged(
+        _SUITE_ENV, {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}, target.env, quiet
+    )
+    folders = [name for name in ("tests", "examples") if (checkout / name).is_dir()]
+    pytest = ["-m", "pytest", "-n", "auto", "-q", "--tb=short", "-p", "no:cacheprovider", *folders]
+    if code := process.stream([target.python, *pytest], env=env, cwd=checkout):
+        return Finding("fail", "jax-tests", f"pytest exited with {code}; see above")
+    return Finding("ok", "jax-tests", f"pytest passes on {' and '.join(folders)} of {checkout}")

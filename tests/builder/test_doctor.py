@@ -1,0 +1,158 @@
+"""Each check, once passing and once not."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from build_support.builder import checks, doctor
+from build_support.builder.requests import gather
+from build_support.config.load import load_settings
+from build_support.toolchain import resources
+from build_support.toolchain.resources import Machine
+from tests.support.standin import commit, runs
+from tests.support.tools import require
+from tests.support.wheels import make_wheel
+from tests.toolchain.machine import script
+
+CELL = ["--python=3.11", "--cuda=12.1", "--jax=jax"]
+GB = 10**9
+
+
+@pytest.fixture(autouse=True)
+def _roomy(monkeypatch):
+    free(monkeypatch, 100 * GB)
+    monkeypatch.setattr(resources, "machine", lambda: Machine(8, 16 * GB, 0))
+
+
+def free(monkeypatch, size):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(size, 0, size))
+
+
+def problems(cli, *options, expect):
+    found = json.loads(cli("doctor", "--json", *CELL, *options, expect=expect).out)["checks"]
+    for check in found:
+        assert check["fix"] or check["status"] != "fail"
+    return {c["name"]: c["status"] for c in found if c["status"] != "ok" and c["name"] != "support"}
+
+
+def test_a_fit_machine_passes_every_check_and_is_left_as_it_was(standin, cli, tmp_path):
+    standin()
+    before = set(tmp_path.rglob("*"))
+    found = json.loads(cli("doctor", "--json", *CELL).out)["checks"]
+    passed = {check["name"] for check in found if check["status"] == "ok"}
+    assert passed == set(doctor.NAMES) - {"support", "msys2", "symlinks"}
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_tools_that_the_build_installs_are_no_problem(cli, tmp_path):
+    require("git")
+    said = cli("doctor", "--python=3.14t", "--cuda=cpu", "--waive=compiler,msys2,symlinks").out
+    assert "the build will install 7.7.0, from Bazel's releases" in said
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("option", "name", "status"),
+    [
+        ("--python-path=nothing", "python", "fail"),
+        ("--compiler-path=gcc-nothing", "compiler", "fail"),
+        ("--bazel-path=nothing", "bazel", "fail"),
+        ("--cudnn-path=nothing", "cudnn", "fail"),
+        ("--output-root=a b", "paths", "fail"),
+        ("--output-root=jax/WORKSPACE/below", "paths", "fail"),
+        ("--jobs=12", "memory", "warn"),
+        ("--jobs=17", "memory", "fail"),
+        ("--remote-cache=ftp://127.0.0.1", "caches", "fail"),
+        ("--xla=jax", "xla-pin", "warn"),
+    ],
+)
+def test_an_option_that_will_not_do(option, name, status, standin, cli):
+    standin()
+    assert problems(cli, option, expect=int(status == "fail")) == {name: status}
+
+
+def test_all_problems_come_at_once_and_can_be_waived(standin, cli, tmp_path, monkeypatch):
+    checkout = standin()
+    free(monkeypatch, 5 * GB)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "nothing.pem"))
+    shutil.copytree(tmp_path / "cuda", tmp_path / "a,b")
+    script(tmp_path / "cuda/bin/nvcc", "echo 'release 12.2, V12.2.140'")
+    (checkout / "build/build.py").unlink()
+    Path("bad.patch").write_text("not a patch")
+    Path("jax-wheels.toml").write_text(
+        "[profiles.p]\njax = { path = 'jax', patches = ['bad.patch'] }"
+    )
+    options = ["--profile=p", "--cuda-path=cuda", "--cudnn-path=a,b"]
+    names = ["source", "patches", "certificates", "cuda", "tool-paths", "disk"]
+    assert problems(cli, *options, expect=1) == dict.fromkeys(names, "fail")
+    assert ", ".join(names) in cli("build", *CELL, *options, expect=1).err
+    assert runs(checkout) == []
+    waived = problems(cli, *options, f"--waive={','.join(names)}", expect=0)
+    assert waived == dict.fromkeys(names, "warn")
+    assert "Did you mean `disk`" in cli("doctor", *CELL, "--waive=dsk", expect=2).err
+
+
+def test_little_disk_is_a_warning(standin, cli, monkeypatch):
+    standin()
+    free(monkeypatch, 20 * GB)
+    assert problems(cli, expect=0) == {"disk": "warn"}
+
+
+def test_a_build_py_that_does_not_run(standin, cli):
+    (standin() / "build/build.py").write_text("syntax error")
+    assert problems(cli, expect=1) == {"arguments": "fail"}
+
+
+def test_a_name_that_the_index_has_from_elsewhere(standin, cli, tmp_path):
+    commit(standin("0.4.13"))
+    tag = "cp311-cp311-manylinux2014_x86_64"
+    (tmp_path / "old/cuda121").mkdir(parents=True)
+    make_wheel(tmp_path / "old/cuda121", "jaxlib", "0.4.13+cuda12.cudnn89", tag=tag)
+    cli("publish", "old", "--to=site")
+    assert problems(cli, expect=1) == {"conflict": "fail"}
+    assert problems(cli, "--build-tag=1", expect=0) == {}
+
+
+def test_a_refused_cell(cli):
+    assert (
+        "no lock file" in cli("doctor", "--python=3.9", "--cuda=cpu", "--jax=0.11.0", expect=2).out
+    )
+
+
+def on_windows(cuda, root):
+    options = {"python": "3.11", "cuda": cuda, "output-root": root}
+    return gather(load_settings(options=options), "windows-amd64", online=False)[0]
+
+
+def test_path_length_on_windows():
+    root = "C:/jw" if sys.platform == "win32" else "/jw"
+    assert "Bazel works in" in checks.paths(on_windows("12.1", root))
+    with pytest.raises(checks.Error, match="260 characters"):
+        checks.paths(on_windows("12.1", root + "/long" * 8))
+
+
+def test_letters_outside_ascii_on_windows(monkeypatch, tmp_path):
+    monkeypatch.setenv("JAX_WHEELS_HOME", str(tmp_path / "José"))
+    with pytest.raises(checks.DoubtError, match="Set JAX_WHEELS_HOME"):
+        checks.paths(on_windows("12.1", "C:/jw" if sys.platform == "win32" else "/jw"))
+
+
+def test_the_symlink_privilege(monkeypatch):
+    monkeypatch.setattr(checks.windows, "can_symlink", lambda: True)
+    assert "can make" in checks.symlinks(on_windows("cpu", "."))
+    monkeypatch.setattr(checks.windows, "can_symlink", lambda: False)
+    for cuda, kind in (("cpu", checks.Error), ("12.1", checks.DoubtError)):
+        with pytest.raises(kind, match="Developer Mode") as caught:
+            checks.symlinks(on_windows(cuda, "."))
+        assert caught.type is kind
+
+
+def test_a_named_toolkit_must_be_laid_out_as_hermetic_cuda_reads_it(standin, cli, tmp_path):
+    standin("0.10.2")
+    (tmp_path / "cuda/lib/libcudart.so.12").touch()
+    assert problems(cli, "--cuda-path=cuda", expect=0) == {}
+    (tmp_path / "cuda/lib").rename(tmp_path / "cuda/lib64")
+    assert problems(cli, "--cuda-path=cuda", expect=1) == {"cuda": "fail"}

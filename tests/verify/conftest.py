@@ -1,0 +1,1 @@
+from tests.wheels.conftest import libraries, sets  # noqa: F401
