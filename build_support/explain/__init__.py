@@ -8,14 +8,14 @@ from build_support.base.errors import UsageError
 from build_support.base.secrets import redact
 from build_support.explain.knowledge import load_knowledge
 from build_support.explain.reader import LogReader
-from build_support.explain.search import Search
+from build_support.explain.search import FailureSearch
 
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
     known: bool = False
-    name: str | None = None  # The signature's, which never changes.
-    out_of_memory: bool = False  # Fewer jobs may cure it.
+    name: str | None = None  # The name of the known failure, which is public.
+    out_of_memory: bool = False  # Running fewer jobs at once may cure it.
     cause: str
     fix: str
     evidence: list[str]
@@ -35,7 +35,7 @@ def explain_file(path: Path) -> Explanation:
 
 def explain_stream(stream: BinaryIO) -> Explanation:
     knowledge = load_knowledge()
-    search = Search(knowledge)
+    search = FailureSearch(knowledge)
     for line in LogReader(stream, knowledge.triggers, wants_all=search.wants_all):
         search.feed(line)
     failure = search.result()

@@ -1,4 +1,4 @@
-"""What we know about logs: lines.toml and signatures.toml."""
+"""Loads what we know about logs from lines.toml and signatures.toml."""
 
 import functools
 import re
@@ -7,22 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 
-@dataclass(frozen=True, kw_only=True)
-class Signature:
+
+class Signature(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
     name: str
     cause: str
     fix: str
+    # They stay apart because Python searches for plain text far quicker than for `a|b`.
     patterns: tuple[re.Pattern[str], ...]
-    after: re.Pattern[str] | None  # It counts only if an earlier line matched this.
-    out_of_memory: bool
+    after: re.Pattern[str] | None = None  # If given, an earlier line must have matched this.
+    out_of_memory: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Knowledge:
-    signatures: tuple[Signature, ...]  # The more specific come first.
-    triggers: tuple[bytes, ...]
-    kinds: dict[str, re.Pattern[str]]
+    signatures: tuple[Signature, ...]  # The more specific ones come first.
+    triggers: tuple[bytes, ...]  # The words that make a line worth reading.
+    kinds: dict[str, re.Pattern[str]]  # The kinds of line, such as an error or a warning.
 
 
 @functools.cache
@@ -40,12 +42,5 @@ def _read(name: str) -> dict[str, Any]:
 
 
 def _signature(name: str, table: dict[str, Any]) -> Signature:
-    return Signature(
-        name=name,
-        cause=table["cause"],
-        fix=table["fix"],
-        # Apart, since one pattern that starts with plain text is far quicker than an alternation.
-        patterns=tuple(map(re.compile, table["patterns"])),
-        after=re.compile(table["after"]) if "after" in table else None,
-        out_of_memory=table.get("out-of-memory", False),
-    )
+    fields = {"name": name, **table}
+    return msgspec.convert(fields, Signature, dec_hook=lambda _, pattern: re.compile(pattern))

@@ -9,135 +9,134 @@ from dataclasses import dataclass, field
 
 from build_support.explain.knowledge import Knowledge, Signature
 
-_ATTENTION = 2000  # After an error, this many lines are read whether or not they hold a trigger.
-_BEFORE, _AFTER = 2, 5  # Lines of context.
-_WIDTH = 600
-_CONSEQUENCE, _SURVIVED, _SUSPECT, _STRAY, _FIRM = range(5)
+_LINES_READ_AFTER_ERROR = 2000  # These are read even if they hold no trigger word.
+_CONTEXT_BEFORE, _CONTEXT_AFTER = 2, 5
+_EVIDENCE_WIDTH = 600
+# How sure we are that a failure is what stopped the build, from least to most.
+_MERE_CONSEQUENCE, _SURVIVED_ERROR, _SURVIVED_BUT_KNOWN, _LOOSE_ERROR, _CERTAIN = range(5)
 
 
 @dataclass
 class Failure:
-    heading: str | None = None  # Bazel's ERROR line.
-    doubtful: bool = False  # Printed by an action that succeeded, or a mere consequence.
-    follow_on: bool = False
+    heading: str | None = None  # The ERROR line with which Bazel announced it.
+    doubtful: bool = False  # It is a follow-on error, or an action printed it and succeeded.
+    follow_on: bool = False  # So far it only says that something else went wrong.
     signature: Signature | None = None
     matches: list[str] = field(default_factory=list)  # The lines that the signature matched.
     excerpt: list[str] = field(default_factory=list)  # The first error, with its context.
-    detailed: bool = False  # The excerpt holds an error line.
-    diagnosed: bool = False  # It is a compiler's or linker's, so later ones may follow from it.
+    has_error: bool = False  # The excerpt holds an error, not only context.
+    has_diagnostic: bool = False  # That error is a compiler's; later ones may follow from it.
 
     def evidence(self) -> list[str]:
         lines = self.matches or self.excerpt
         if self.heading and self.heading not in lines:
             lines = [self.heading, *lines]
-        half = _WIDTH // 2
-        return [x if len(x) <= _WIDTH else f"{x[:half]} ... {x[-half:]}" for x in lines]
+        return [_without_middle(line) for line in lines]
 
     def conclusive(self) -> bool:
-        return self.detailed or bool(self.heading and self.signature)
+        return self.has_error or bool(self.heading and self.signature)
 
-    def weight(self) -> int:
-        """How surely this is what stopped the build."""
+    def certainty(self) -> int:
         if not self.doubtful:
-            return _FIRM if self.heading or self.signature or self.diagnosed else _STRAY
+            identified = self.heading or self.signature or self.has_diagnostic
+            return _CERTAIN if identified else _LOOSE_ERROR
         if self.signature:
-            return _SUSPECT
-        return _CONSEQUENCE if self.follow_on else _SURVIVED
+            return _SURVIVED_BUT_KNOWN
+        return _MERE_CONSEQUENCE if self.follow_on else _SURVIVED_ERROR
 
     def yields_to(self, later: "Failure") -> bool:
-        if self.weight() != later.weight():
-            return self.weight() < later.weight()
+        if self.certainty() != later.certainty():
+            return self.certainty() < later.certainty()
         if self.conclusive():
             return False
-        # Known words outside any error may be chatter, and a bare "action failed" is no cause.
+        # This one is only known words outside any error, or a heading with no error below it.
         return later.conclusive() if self.signature else bool(later.signature)
 
 
-class Search:
+class FailureSearch:
     def __init__(self, knowledge: Knowledge) -> None:
         self._kinds = knowledge.kinds
         self._signatures = knowledge.signatures
         self._clues: dict[Signature, str] = {}  # The lines that signatures' `after` matched.
-        self._conditional = [(s, s.after) for s in knowledge.signatures if s.after]
-        self._recent: deque[str] = deque(maxlen=_BEFORE)
-        self._attention = 0
-        self._context_wanted = 0
-        self._earlier: Failure | None = None  # Of the last run that failed.
-        self._first: Failure | None = None  # Of this run.
-        self._open: Failure | None = None
-        self._started = self._ended = self._action_succeeded = self.succeeded = False
+        self._needing_clues = [(s, s.after) for s in knowledge.signatures if s.after]
+        self._recent: deque[str] = deque(maxlen=_CONTEXT_BEFORE)
+        self._lines_to_read = self._context_wanted = 0
+        self._of_last_failed_run: Failure | None = None
+        self._of_this_run: Failure | None = None
+        self._current: Failure | None = None  # The one whose lines are being read.
+        self._run_started = self._run_ended = self._action_succeeded = self.succeeded = False
 
     def wants_all(self) -> bool:
-        return self._attention > 0
+        return self._lines_to_read > 0
 
     def result(self) -> Failure | None:
-        self._close()
-        first = self._first
-        return first if first and not (first.doubtful and self._earlier) else self._earlier
+        self._close_failure()
+        if self._of_this_run and not self._of_this_run.doubtful:
+            return self._of_this_run
+        return self._of_last_failed_run or self._of_this_run
 
     def feed(self, line: str | None) -> None:
-        if line is None:
+        if line is None:  # Lines were skipped, so the context has a gap.
             self._recent.clear()
             self._context_wanted = 0
         if not line:
             return
-        self._attention = max(self._attention - 1, 0)
-        for signature, clue in self._conditional:
+        self._lines_to_read = max(self._lines_to_read - 1, 0)
+        for signature, clue in self._needing_clues:
             if clue.search(line):
                 self._clues[signature] = line
         if self._is("bazel", line):
-            self._close()
+            self._close_failure()
             self._action_succeeded = self._is("action-succeeded", line)
         if self._is("success", line):
             self._next_run(succeeded=True)
         elif self._is("start", line):
-            if self._ended or not self._started:
+            if self._run_ended or not self._run_started:
                 self._next_run(succeeded=False)
         elif not self._settled():
             self._examine(line)
         if self._is("end", line):
-            self._close()
-            self._ended = True
+            self._close_failure()
+            self._run_ended = True
 
     def _is(self, kind: str, line: str) -> bool:
         return self._kinds[kind].match(line) is not None
 
     def _settled(self) -> bool:
         """Whether nothing more in this run can matter."""
-        first = self._first
-        if first is None or first.doubtful:
+        if (first := self._of_this_run) is None or first.doubtful:
             return False
-        return self._ended or (first.weight() == _FIRM and first.conclusive())
+        return self._run_ended or (first.certainty() == _CERTAIN and first.conclusive())
 
     def _next_run(self, *, succeeded: bool) -> None:
-        if self._ended:
-            self._earlier = self.result()
-        self._first = self._open = None
-        self._started, self._ended, self.succeeded = not succeeded, False, succeeded
+        if self._run_ended:
+            self._of_last_failed_run = self.result()
+        self._of_this_run = self._current = None
+        self._run_started, self._run_ended, self.succeeded = not succeeded, False, succeeded
 
-    def _close(self) -> None:
-        if self._open and (self._first is None or self._first.yields_to(self._open)):
-            self._first = self._open
-        self._open = None
-        self._attention = self._context_wanted = 0
+    def _close_failure(self) -> None:
+        closed, self._current = self._current, None
+        if closed and (self._of_this_run is None or self._of_this_run.yields_to(closed)):
+            self._of_this_run = closed
+        self._lines_to_read = self._context_wanted = 0
         self._recent.clear()
 
     def _examine(self, line: str) -> None:
-        failure = self._open
+        failure = self._current
         if self._is("context", line):
             self._add_context(line)
             return
         if self._is("harmless", line) or (failure is None and self._is("java-trace", line)):
-            if failure and failure.detailed:
+            if failure and failure.has_error:
                 self._context_wanted = 0
             return
         follow_on = self._is("follow-on", line)
-        signature = None if failure and failure.diagnosed else self._match(line)
+        signature = None if failure and failure.has_diagnostic else self._match(line)
         is_error = not follow_on and self._is("error", line)
         if failure is None and (signature or is_error or follow_on):
             doubtful = follow_on or self._action_succeeded
-            failure = self._open = Failure(doubtful=doubtful, follow_on=follow_on)
-            self._attention, self._context_wanted = _ATTENTION, _AFTER
+            failure = self._current = Failure(doubtful=doubtful, follow_on=follow_on)
+            self._lines_to_read, self._context_wanted = _LINES_READ_AFTER_ERROR, _CONTEXT_AFTER
             if is_error and self._is("bazel", line):
                 failure.heading = line
         if failure is None:
@@ -147,23 +146,23 @@ class Search:
             failure.follow_on, failure.doubtful = False, self._action_succeeded
         if signature and self._outranks(signature, failure.signature):
             failure.signature = signature
-            failure.matches = [*filter(None, [self._clues.get(signature)]), line]
+            failure.matches = [self._clues[signature], line] if signature.after else [line]
         if line is not failure.heading:
-            self._note(failure, line, is_error)
+            self._add_to_excerpt(failure, line, is_error)
 
-    def _note(self, failure: Failure, line: str, is_error: bool) -> None:
+    def _add_to_excerpt(self, failure: Failure, line: str, is_error: bool) -> None:
         diagnostic = is_error and self._is("diagnostic", line)
-        if (is_error and not failure.detailed) or (diagnostic and not failure.diagnosed):
+        if (is_error and not failure.has_error) or (diagnostic and not failure.has_diagnostic):
             failure.excerpt = [*self._recent, line]
-            failure.detailed, failure.diagnosed = True, diagnostic
-            self._attention, self._context_wanted = _ATTENTION, _AFTER
+            failure.has_error, failure.has_diagnostic = True, diagnostic
+            self._lines_to_read, self._context_wanted = _LINES_READ_AFTER_ERROR, _CONTEXT_AFTER
         else:
             self._add_context(line)
             self._recent.append(line)
 
     def _add_context(self, line: str) -> None:
-        if self._open and self._context_wanted:
-            self._open.excerpt.append(line)
+        if self._current and self._context_wanted:
+            self._current.excerpt.append(line)
             self._context_wanted -= 1
 
     def _match(self, line: str) -> Signature | None:
@@ -175,3 +174,8 @@ class Search:
 
     def _outranks(self, signature: Signature, other: Signature | None) -> bool:
         return other is None or self._signatures.index(signature) < self._signatures.index(other)
+
+
+def _without_middle(line: str) -> str:
+    half = _EVIDENCE_WIDTH // 2
+    return line if len(line) <= _EVIDENCE_WIDTH else f"{line[:half]} ... {line[-half:]}"

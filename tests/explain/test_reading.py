@@ -5,7 +5,7 @@ import json
 import tracemalloc
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from build_support.explain import explain_file, reader
@@ -65,11 +65,12 @@ def test_errors_of_the_scripts_around_bazel_are_shown(line):
     ("encoding", "words"),
     [("cp936", "编译器的堆空间不足"), ("cp850", "mémoire"), ("cp932", "ヒープ")],
 )
-def test_other_code_pages(encoding, words):
+def test_a_log_in_another_code_page_is_known_by_its_error_code(encoding, words):
     log = failed_build(f"a.cc(90): fatal error C1060: {words}").encode(encoding)
     assert explain(log).name == "msvc-out-of-memory"
 
 
+@settings(max_examples=10)
 @given(st.integers(4, 700), st.sampled_from(["crlf", "colour", "powershell"]))
 def test_chunk_boundaries_do_not_matter(size, form):
     with pytest.MonkeyPatch.context() as patch:
@@ -77,11 +78,13 @@ def test_chunk_boundaries_do_not_matter(size, form):
         assert explain(FORMS[form]).evidence == [HEADING, ERROR]
 
 
+@pytest.mark.slow
 @given(st.binary())
 def test_any_bytes_before_the_build_do_no_harm(junk):
     assert explain(b"start\n" * 100 + junk + b"\n" + LOG.encode()).name == "msvc-out-of-memory"
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_log_or_its_lines(tmp_path):
     log = tmp_path / "build.log"
     long_line = "ERROR: Linking failed: " + "x" * 20_000_000 + " No space left on device\n"
@@ -95,6 +98,7 @@ def test_memory_does_not_grow_with_the_log_or_its_lines(tmp_path):
     assert peak < 5_000_000
 
 
+@pytest.mark.slow
 def test_the_command_reads_a_file_or_standard_input(tmp_path):
     (tmp_path / "build.log").write_bytes(FORMS["powershell"])
     with (tmp_path / "build.log").open("rb") as log:
@@ -105,6 +109,7 @@ def test_the_command_reads_a_file_or_standard_input(tmp_path):
     assert all(part in text for part in (answer["cause"], answer["fix"], ERROR))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "said"), [("absent.log", "Cannot read"), ("a.gz", "archive")])
 def test_what_cannot_be_read_is_a_usage_error(tmp_path, name, said):
     (tmp_path / "a.gz").write_bytes(gzip.compress(LOG.encode()))

@@ -77,23 +77,23 @@ def build(tmp_path_factory):
         ("--bazel_options=--config=cuda11", "unknown-bazel-option"),
     ],
 )
-def test_a_wrong_option(build, option, name):
+def test_a_wrong_option_is_named(build, option, name):
     assert build(option).name == name
 
 
-def test_a_compiler_that_nvcc_refuses(build):
+def test_a_compiler_that_nvcc_refuses_is_named(build):
     pose_as_gcc_99 = '"-O2", "-Xcompiler=-U__GNUC__,-D__GNUC__=99"'
     assert build(edit=("tools/nvcc.bzl", '"-O2"', pose_as_gcc_99)).name == "host-compiler-too-new"
 
 
-def test_a_compiler_that_is_killed(build, tmp_path):
+def test_a_compiler_that_is_killed_counts_as_out_of_memory(build, tmp_path):
     (tmp_path / "killed").write_text("#!/bin/sh\nkill -9 $$\n")
     (tmp_path / "killed").chmod(0o755)
     wrapped = f'"-O2", "-Xcompiler=-wrapper,{tmp_path / "killed"}"'
     assert build(edit=("tools/nvcc.bzl", '"-O2"', wrapped)).out_of_memory
 
 
-def test_a_wrong_checksum(build, tmp_path):
+def test_a_wrong_checksum_is_named(build, tmp_path):
     (tmp_path / "a.tar").write_text("not the archive")
     download = f'ctx.download("{(tmp_path / "a.tar").as_uri()}", "a", sha256 = "{"0" * 64}")'
     edit = ("tools/repositories.bzl", 'ctx.symlink(root, "toolkit")', download)

@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from build_support.config.load import simple_fields
+from build_support.explain import reader
 from build_support.explain.knowledge import load_knowledge
 from tests.explain.logs import HEADING, NOISE, explain, failed_build
 from tests.support.tools import ROOT
 
 SIGNATURES = load_knowledge().signatures
 SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text(encoding="utf-8"))
-EPILOGUE = f"{'.' * 3000}\n" * 120  # Pushes the failure into the part that is only skimmed.
 
 
 def test_every_signature_has_a_sample():
@@ -19,12 +19,14 @@ def test_every_signature_has_a_sample():
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_a_failure_is_known_alone_and_in_a_noisy_build(name):
+def test_a_failure_is_known_alone_and_in_a_noisy_build(name, monkeypatch):
     for sample in SAMPLES[name]:
         # Bazel warns before it starts any action.
         warning, output = re.fullmatch(r"(WARNING: .*\n)?((?s:.*))", sample).groups("")
         build = warning + failed_build(output)
-        for log in (sample, build, build + EPILOGUE):
+        # With no tail, the whole log is only skimmed, as the start of a long one is.
+        for log, tail in ((sample, 4), (build, 4), (build, 0)):
+            monkeypatch.setattr(reader, "TAIL_CHUNKS", tail)
             found = explain(log)
             assert (found.known, found.name) == (True, name), sample
             assert set(found.evidence) & set(sample.splitlines())
