@@ -1,1 +1,1 @@
-"""Visual Studio, clang-cl, MSYS2 and what else only Windows has. Importable on every host."""
+"""Finds Visual Studio, clang-cl and MSYS2. These modules can be imported on any system."""

@@ -1,4 +1,4 @@
-"""MSVC, alone or under clang-cl: one toolset is chosen, and vcvars, Bazel and nvcc all get it."""
+"""Chooses an MSVC toolset, and a clang-cl if one is needed, for vcvars, Bazel and nvcc alike."""
 
 import re
 from dataclasses import dataclass, replace
@@ -15,11 +15,11 @@ from build_support.toolchain.windows import llvm, old_bazel, system, toolsets, v
 from build_support.toolchain.windows.llvm import Llvm
 from build_support.toolchain.windows.visual_studio import Toolset
 
-_ENGLISH = "1033"
+_ENGLISH = "1033"  # Windows' number for American English, and the folder of its language pack.
 
 
 @dataclass(frozen=True)
-class _Choice:
+class _Compilers:
     toolset: Toolset
     clang: Llvm | None = None
 
@@ -32,8 +32,8 @@ class _Choice:
 def find(needs: Needs, settings: Settings) -> Tool:
     choice = _choices(needs, settings)[0]
     toolset, clang = choice.toolset, choice.clang
-    origin = f"{'loaded from' if visual_studio.is_loaded(toolset) else 'from'} {toolset.studio}"
-    # Bazel runs vcvars itself, and these make it come to our result.
+    how = "loaded from" if visual_studio.is_chosen_by_terminal(toolset) else "from"
+    # Bazel runs vcvarsall.bat again. These variables make it load the same toolset as we do.
     env = {
         "BAZEL_VC": str(toolset.studio.vc),
         "BAZEL_VC_FULL_VERSION": toolset.version,
@@ -43,32 +43,30 @@ def find(needs: Needs, settings: Settings) -> Tool:
         env["BAZEL_WINSDK_FULL_VERSION"] = sdk
     if clang:
         env["BAZEL_LLVM"] = str(clang.root)
+    # nvcc runs vcvars64.bat inside each action, and without this would load the newest toolset.
+    pin = f"VCToolsVersion={toolset.version}"
     found = Tool(
         version=choice.version,
         path=clang.clang if clang else toolset.bin / "cl.exe",
-        origin=origin,
+        origin=f"{how} {toolset.studio}",
         env=env,
         bin_dirs=(clang.clang.parent,) if clang else (),
-        # Inside an action nvcc runs vcvars64.bat again, which would load the newest toolset.
-        bazelrc=tuple(
-            ("build", f"--{option}=VCToolsVersion={toolset.version}")
-            for option in ("action_env", "host_action_env")
-        ),
+        bazelrc=(("build", f"--action_env={pin}"), ("build", f"--host_action_env={pin}")),
     )
 
     def load() -> Tool:
         variables, folders = vcvars.capture(toolset, sdk)
         loaded = environment.merged(variables, env)
-        if old_bazel.is_confused(_bazel(needs), toolset):
+        if old_bazel.misreads_vc(_bazel_version(needs), toolset):
             root = settings.output_root or system.default_output_root()
-            loaded["BAZEL_VC"] = str(old_bazel.plain_vc(toolset, root))
+            loaded["BAZEL_VC"] = str(old_bazel.substitute_vc(toolset, root))
         return replace(found, env=loaded, bin_dirs=(*found.bin_dirs, *folders))
 
     return replace(found, install=load)
 
 
 def installed_versions(needs: Needs, settings: Settings) -> set[str]:
-    """Every `Tool.version` that would do for these needs and settings."""
+    """The `Tool.version` of every installed compiler that fits these needs and settings."""
     try:
         return {choice.version for choice in _choices(needs, settings)}
     except Error:
@@ -76,17 +74,17 @@ def installed_versions(needs: Needs, settings: Settings) -> set[str]:
 
 
 def warnings(needs: Needs, tool: Tool) -> list[tuple[str, str]]:
-    """Faults that `find` lets pass, each a cause and a fix. `tool` is as `find` returned it."""
+    """The cause and fix of each problem, short of a refusal, with a tool that `find` returned."""
     studio = visual_studio.studio_at(Path(tool.env["BAZEL_VC"]).parent)
     toolset = Toolset(studio, tool.env["BAZEL_VC_FULL_VERSION"])
-    found = []
+    problems = []
     if not visual_studio.has_sdk():
-        found.append(("No Windows SDK was found.", vcvars.sdk_fix(studio)))
+        problems.append(("No Windows SDK was found.", vcvars.sdk_fix(studio)))
     languages = {file.parent.name for file in toolset.bin.glob("*/clui.dll")}
-    if needs.compiler == "msvc" and (fault := _language_fault(_bazel(needs), languages)):
+    if needs.compiler == "msvc" and (fault := _language_fault(_bazel_version(needs), languages)):
         add = visual_studio.modify_command(studio, "--addProductLang en-US")
-        found.append((fault, f"As an administrator, run: {add}"))
-    return found
+        problems.append((fault, f"As an administrator, run: {add}"))
+    return problems
 
 
 def _language_fault(bazel: Version, languages: set[str]) -> str | None:
@@ -103,35 +101,37 @@ def _language_fault(bazel: Version, languages: set[str]) -> str | None:
     return None
 
 
-def _bazel(needs: Needs) -> Version:
+def _bazel_version(needs: Needs) -> Version:
     """A .bazelversion may also say `7.x` or `latest`, which mean a recent one."""
     match = re.search(r"\d+\.\d+(\.\d+)?", needs.bazel)
     return Version(match[0] if match else "999")
 
 
-def _choices(needs: Needs, settings: Settings) -> list[_Choice]:
-    """All that fit, the best first. Raises if there is none."""
-    if needs.compiler != "clang":
-        return [_Choice(each) for each in toolsets.fitting(needs, settings, settings.compiler_path)]
-    fitting = toolsets.fitting(needs, settings, None)
+def _choices(needs: Needs, settings: Settings) -> list[_Compilers]:
+    """The installed compilers that fit, the best first. Raises if there is none."""
+    uses_clang = needs.compiler == "clang"
+    fitting = toolsets.fitting(needs, settings, cl=None if uses_clang else settings.compiler_path)
+    if not uses_clang:
+        return [_Compilers(toolset) for toolset in fitting]
     if settings.compiler_path:
         clangs = [llvm.named(settings.compiler_path)]
     else:
-        clangs = llvm.installed(list(dict.fromkeys(toolset.studio for toolset in fitting)))
-    # From 16 on its headers lie in a folder that Bazel before 6.4 does not look for.
-    below = Version("16" if _bazel(needs) < Version("6.4") else "999")
+        clangs = llvm.installed([toolset.studio for toolset in fitting])
+    # clang 16 moved its own headers to a folder that Bazel before 6.4 does not know.
+    below = Version("16" if _bazel_version(needs) < Version("6.4") else "999")
     choices = [
-        _Choice(toolset, clang)
+        _Compilers(toolset, clang)
         for toolset in fitting
         for clang in clangs
-        if not _clang_fault(clang, toolset.oldest("Clang"), below)
+        if not _why_clang_unfit(clang, toolset.oldest_accepted("Clang"), below)
     ]
     if not choices:
-        raise _no_clang(clangs, min(toolset.oldest("Clang") for toolset in fitting), below)
+        oldest = min(toolset.oldest_accepted("Clang") for toolset in fitting)
+        raise _no_clang(clangs, oldest, below)
     return choices
 
 
-def _clang_fault(clang: Llvm, oldest: Version, below: Version) -> str | None:
+def _why_clang_unfit(clang: Llvm, oldest: Version, below: Version) -> str | None:
     if Version(clang.version) >= below:
         return f"this Bazel needs one before {below}"
     if Version(clang.version) < oldest:
@@ -143,7 +143,9 @@ def _clang_fault(clang: Llvm, oldest: Version, below: Version) -> str | None:
 
 def _no_clang(clangs: list[Llvm], oldest: Version, below: Version) -> Error:
     lines = ["This build needs clang-cl, and no LLVM on this machine fits."]
-    lines += [f"clang {c.version} in {c.root}: {_clang_fault(c, oldest, below)}" for c in clangs]
+    for clang in clangs:
+        reason = _why_clang_unfit(clang, oldest, below)
+        lines.append(f"clang {clang.version} in {clang.root}: {reason}")
     install = "winget install --exact --id LLVM.LLVM --version"
     fix = f"Run `{install} 20.1.8`, or name another clang.exe with --compiler-path."
     if below.major == 16:

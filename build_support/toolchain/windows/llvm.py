@@ -12,7 +12,7 @@ from build_support.base.errors import UsageError
 from build_support.toolchain.windows import system
 from build_support.toolchain.windows.visual_studio import Studio
 
-_PROGRAMS = ("clang.exe", "clang-cl.exe", "lld-link.exe", "llvm-lib.exe")
+_REQUIRED_PROGRAMS = ("clang.exe", "clang-cl.exe", "lld-link.exe", "llvm-lib.exe")
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,16 @@ class Llvm:
 
 
 def installed(studios: list[Studio]) -> list[Llvm]:
-    """The user's own choices first, Visual Studio's copies last."""
-    return [llvm for root in dict.fromkeys(_places(studios)) if (llvm := _at(root))]
+    """The LLVMs that work, with the user's own choices first and Visual Studio's copies last."""
+    return [llvm for root in dict.fromkeys(_places(studios)) if (llvm := _inspect(root))]
 
 
 def named(program: Path) -> Llvm:
-    if program.is_file() and (llvm := _at(program.parent.parent)):
+    if program.is_file() and (llvm := _inspect(program.parent.parent)):
         return llvm
     raise UsageError(
         f"compiler-path is {program}, which is not a working clang in an LLVM's bin folder.",
-        f"Name a clang.exe that has {', '.join(_PROGRAMS[1:])} beside it.",
+        f"Name a clang.exe that has {', '.join(_REQUIRED_PROGRAMS[1:])} beside it.",
     )
 
 
@@ -45,15 +45,14 @@ def _places(studios: list[Studio]) -> Iterator[Path]:
         yield Path(chosen)
     if program := shutil.which("clang-cl.exe"):
         yield Path(program).parent.parent
-    if registered := system.machine_setting(r"SOFTWARE\WOW6432Node\LLVM\LLVM", ""):
+    if registered := system.registry_value(r"SOFTWARE\WOW6432Node\LLVM\LLVM", ""):
         yield Path(str(registered))
     yield system.program_files() / "LLVM"
-    for studio in studios:
-        yield studio.vc / "Tools" / "Llvm" / "x64"
+    yield from (studio.vc / "Tools" / "Llvm" / "x64" for studio in studios)
 
 
-def _at(root: Path) -> Llvm | None:
-    if not all((root / "bin" / program).is_file() for program in _PROGRAMS):
+def _inspect(root: Path) -> Llvm | None:
+    if not all((root / "bin" / program).is_file() for program in _REQUIRED_PROGRAMS):
         return None
     output = process.capture([root / "bin" / "clang-cl.exe", "--version"], timeout=60)
     match = re.search(r"clang version (\d+(\.\d+)+)\S*(.*)", output.stdout)

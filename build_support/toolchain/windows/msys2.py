@@ -10,7 +10,7 @@ from build_support.plan.needs import Needs
 from build_support.toolchain.tool import Tool
 from build_support.toolchain.windows import system
 
-_PACKAGES = {"bash.exe": "bash", "patch.exe": "patch", "realpath.exe": "coreutils"}
+_PACKAGE_OF = {"bash.exe": "bash", "patch.exe": "patch", "realpath.exe": "coreutils"}
 
 
 def find(needs: Needs, settings: Settings) -> Tool:
@@ -23,7 +23,8 @@ def find(needs: Needs, settings: Settings) -> Tool:
             "Run `winget install --exact --id MSYS2.MSYS2`, then "
             f"`{_pacman(Path('C:/msys64'), ['patch'])}`. If you have it, give --msys2-path.",
         )
-    return _tool(*min(found, key=lambda place: bool(_missing(place[0]))))
+    complete = [(root, origin) for root, origin in found if not _missing(root)]
+    return _tool(*(complete or found)[0])
 
 
 def _named(path: Path) -> Path:
@@ -52,11 +53,11 @@ def _places() -> Iterator[tuple[Path, str]]:
 
 
 def _has(root: Path, program: str) -> bool:
-    return os.path.isfile(root / "usr" / "bin" / program)  # noqa: PTH113 - Never raises.
+    return os.path.isfile(root / "usr" / "bin" / program)  # noqa: PTH113 - Path's can raise.
 
 
 def _missing(root: Path) -> list[str]:
-    return [program for program in _PACKAGES if not _has(root, program)]
+    return [program for program in _PACKAGE_OF if not _has(root, program)]
 
 
 def _pacman(root: Path, packages: list[str]) -> str:
@@ -67,7 +68,7 @@ def _tool(root: Path, origin: str) -> Tool:
     if missing := _missing(root):
         raise Error(
             f"MSYS2 in {root} lacks {' and '.join(missing)}.",
-            f"Run `{_pacman(root, [_PACKAGES[program] for program in missing])}`.",
+            f"Run `{_pacman(root, [_PACKAGE_OF[program] for program in missing])}`.",
         )
     bash = root / "usr" / "bin" / "bash.exe"
     package = next(root.glob("var/lib/pacman/local/bash-[0-9]*"), None)

@@ -1,9 +1,9 @@
-"""Shows a current Visual Studio to a Bazel from before 6.3.
+"""Lets a Bazel from before 6.3 use a current Visual Studio.
 
-That Bazel takes a VC folder for Visual Studio 2015's unless it holds exactly Auxiliary, Redist and
-Tools, and Visual Studio 17.6 added vcpkg (bazelbuild/bazel#18592). So it gets a folder of ours:
-scripts that call the real ones, and a copy of the compiler's programs. Headers and libraries stay
-where they are. It is a copy and not a link, so that no clean-up can reach into Visual Studio.
+That Bazel mistakes a VC folder for Visual Studio 2015's unless it holds exactly Auxiliary, Redist
+and Tools, and Visual Studio 17.6 added vcpkg (bazelbuild/bazel#18592). So it gets a substitute,
+with scripts that call the real ones and a copy of the compiler's programs. Headers and libraries
+stay where they are. We copy instead of linking, so that no clean-up can reach into Visual Studio.
 """
 
 import hashlib
@@ -18,12 +18,12 @@ from build_support.base.errors import Error
 from build_support.toolchain.windows.visual_studio import Toolset
 
 
-def is_confused(bazel: Version, toolset: Toolset) -> bool:
+def misreads_vc(bazel: Version, toolset: Toolset) -> bool:
     names = {entry.name.lower() for entry in toolset.studio.vc.iterdir()}
     return bazel < Version("6.3") and names != {"auxiliary", "redist", "tools"}
 
 
-def plain_vc(toolset: Toolset, output_root: Path) -> Path:
+def substitute_vc(toolset: Toolset, output_root: Path) -> Path:
     """A VC folder for BAZEL_VC, made once for each state of the toolset."""
     # An update of Visual Studio replaces the programs and keeps the folder's name.
     cl = (toolset.bin / "cl.exe").stat()
@@ -42,7 +42,7 @@ def _fill(vc: Path, toolset: Toolset) -> None:
     (vc / "Redist").mkdir()
     scripts = vc / "Auxiliary" / "Build"
     scripts.mkdir(parents=True)
-    # Bazel calls the first, and nvcc the second.
+    # Bazel calls vcvarsall.bat, and nvcc calls vcvars64.bat.
     forwarded = {"vcvarsall.bat": "%*", "vcvars64.bat": f"amd64 -vcvars_ver={toolset.version}"}
     for name, arguments in forwarded.items():
         line = f'@call "{toolset.studio.vcvarsall}" {arguments}\r\n'

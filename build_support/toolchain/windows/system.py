@@ -22,11 +22,12 @@ def program_files(*, x86: bool = False) -> Path:
 
 
 def base_path() -> list[Path]:
-    """What a build has on its PATH after its tools. cmd.exe loses a PATH of 8191 characters."""
+    """The system's part of a build's PATH. It is short, as cmd.exe drops one of 8191 characters."""
     system32 = windows_folder() / "System32"
     folders = [system32, windows_folder(), system32 / "Wbem", system32 / "WindowsPowerShell/v1.0"]
-    git = shutil.which("git")
-    return list(dict.fromkeys([*folders, *([Path(git).parent] if git else [])]))
+    if git := shutil.which("git"):
+        folders.append(Path(git).parent)
+    return list(dict.fromkeys(folders))
 
 
 def fixed_drives() -> list[Path]:
@@ -41,14 +42,11 @@ def fixed_drives() -> list[Path]:
 
 
 def default_output_root() -> Path:
-    """A folder at the top of a drive, since cl.exe takes no path over 260 characters.
-
-    Once it exists it stays the answer, however the free space changes.
-    """
-    # Named after our home, so that two users do not share it.
+    """A folder at the top of a drive, since cl.exe takes no path over 260 characters."""
+    # The name comes from our home, so that two users do not share the folder.
     name = "jw" + hashlib.sha256(os.fsencode(paths.home())).hexdigest()[:4]
     drives = fixed_drives()
-    for drive in drives:
+    for drive in drives:  # A folder that exists stays in use, however the free space changes.
         if os.path.isdir(drive / name):  # noqa: PTH112 - Path.is_dir raises on a locked drive.
             return drive / name
     writable = [drive for drive in drives if _may_add_folder(drive)]
@@ -58,15 +56,15 @@ def default_output_root() -> Path:
 
 
 def _may_add_folder(folder: Path) -> bool:
-    """Ask for the right without using it. `os.access` ignores access control lists."""
+    """Ask Windows itself, without adding one: there `os.access` ignores access control lists."""
     if sys.platform != "win32":
         return os.access(folder, os.W_OK)
     import _winapi
 
-    add_subdirectory, share_all, open_a_folder = 0x4, 0x7, 0x02000000
+    add_subdirectory, share_all, backup_semantics = 0x4, 0x7, 0x02000000
     try:
         handle = _winapi.CreateFile(
-            str(folder), add_subdirectory, share_all, 0, _winapi.OPEN_EXISTING, open_a_folder, 0
+            str(folder), add_subdirectory, share_all, 0, _winapi.OPEN_EXISTING, backup_semantics, 0
         )
     except OSError:
         return False
@@ -86,12 +84,11 @@ def can_symlink() -> bool:
         return link.is_symlink()  # Wine reports success and makes nothing.
 
 
-def machine_setting(key: str, name: str) -> object:
+def registry_value(key: str, name: str) -> object:
     """A value under HKEY_LOCAL_MACHINE, or None."""
-    value = None
     if sys.platform == "win32":
         import winreg
 
         with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
-            value = winreg.QueryValueEx(opened, name)[0]
-    return value
+            return winreg.QueryValueEx(opened, name)[0]
+    return None

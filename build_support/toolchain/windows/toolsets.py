@@ -15,7 +15,7 @@ from build_support.toolchain.windows.visual_studio import Studio, Toolset
 
 _OLDEST = "14.25"  # Visual Studio 2019 16.5, the first with /Zc:preprocessor, which JAX sets.
 
-# By Visual Studio: its default toolset, then the older ones that it offers for the long term.
+# The installer's components, by Visual Studio: first its default toolset, then the older ones.
 _OFFERS = {
     "2022": {
         "14.44": "Component.VC.Tools.x86.x64",
@@ -38,52 +38,55 @@ class Offer:
     version: str
     component: str
     year: str
-    studio: Studio | None  # The one to add it to. None: that Visual Studio is to be installed.
+    studio: Studio | None  # The installation to add it to, or None if one must be installed.
 
 
 def fitting(needs: Needs, settings: Settings, cl: Path | None) -> list[Toolset]:
-    """The one that the terminal has loaded, then the newest first. Raises if there is none."""
+    """The toolsets that fit: the terminal's own, then the newest first. Raises if none does."""
     if cl:
         installed = [visual_studio.toolset_of(cl)]
     else:
         installed = [toolset for studio in visual_studio.studios() for toolset in studio.toolsets()]
-    installed.sort(key=lambda t: (visual_studio.is_loaded(t), Version(t.version)), reverse=True)
-    objections = {toolset: _objection(toolset, needs, settings) for toolset in installed}
-    if usable := [toolset for toolset in installed if not objections[toolset]]:
+    installed.sort(key=lambda toolset: Version(toolset.version), reverse=True)
+    installed.sort(key=visual_studio.is_chosen_by_terminal, reverse=True)
+    reasons = {toolset: _why_unfit(toolset, needs, settings) for toolset in installed}
+    if usable := [toolset for toolset in installed if not reasons[toolset]]:
         return usable
     cause = "No MSVC toolset fits this build." if installed else "MSVC is not installed."
-    lines = [f"MSVC {t.version} of {t.studio}: {reason}" for t, reason in objections.items()]
-    other = "Name another cl.exe, or leave compiler-path out."
-    raise Error("\n  ".join([cause, *lines]), other if cl else _fix(best_offer(needs, settings)))
+    lines = [f"MSVC {t.version} of {t.studio}: {reason}" for t, reason in reasons.items()]
+    other_cl = "Name another cl.exe, or leave compiler-path out."
+    fix = other_cl if cl else _how_to_install(best_offer(needs, settings))
+    raise Error("\n  ".join([cause, *lines]), fix)
 
 
 def best_offer(needs: Needs, settings: Settings) -> Offer | None:
-    """Add to a Visual Studio that is there, rather than install another."""
-    there = [(studio, studio.year) for studio in visual_studio.studios()]
-    for studio, year in [*there, *((None, year) for year in _OFFERS)]:
+    """A toolset that would fit, if possible for a Visual Studio that is already installed."""
+    installed = [(studio, studio.year) for studio in visual_studio.studios()]
+    installable = [(None, year) for year in _OFFERS]
+    for studio, year in [*installed, *installable]:
         if year not in _OFFERS or settings.vs_version not in (None, year):
             continue
         for version, component in _offers(year, settings.msvc_version).items():
-            if not _refusal(version, needs):
+            if not _why_version_unfit(version, needs):
                 return Offer(version, f"Microsoft.VisualStudio.{component}", year, studio)
     return None
 
 
-def _objection(toolset: Toolset, needs: Needs, settings: Settings) -> str | None:
+def _why_unfit(toolset: Toolset, needs: Needs, settings: Settings) -> str | None:
     if settings.vs_version and toolset.studio.year != settings.vs_version:
         return f"vs-version asks for {settings.vs_version}"
     if settings.msvc_version and not is_within(toolset.version, settings.msvc_version):
         return f"msvc-version asks for {settings.msvc_version}"
     if "," in str(toolset.folder):
         return "Bazel cannot read a path with a comma from vcvars"
-    if refusal := _refusal(toolset.version, needs):
-        return refusal
-    if needs.cuda and Version(needs.cuda) < (oldest := toolset.oldest("CUDA")):
+    if reason := _why_version_unfit(toolset.version, needs):
+        return reason
+    if needs.cuda and Version(needs.cuda) < (oldest := toolset.oldest_accepted("CUDA")):
         return f"its C++ library needs CUDA {oldest} or newer"
     return None
 
 
-def _refusal(version: str, needs: Needs) -> str | None:
+def _why_version_unfit(version: str, needs: Needs) -> str | None:
     if Version(version) < Version(_OLDEST):
         return f"JAX needs {_OLDEST} or newer"
     limits = cuda.toolkit(needs.cuda) if needs.cuda else None
@@ -92,7 +95,7 @@ def _refusal(version: str, needs: Needs) -> str | None:
     return None
 
 
-def _fix(offer: Offer | None) -> str:
+def _how_to_install(offer: Offer | None) -> str:
     if not offer:
         return "Change vs-version and msvc-version, or leave them out to have a toolset chosen."
     if offer.studio:
@@ -103,11 +106,13 @@ def _fix(offer: Offer | None) -> str:
 
 
 def _offers(year: str, wanted: str | None) -> dict[str, str]:
+    """The components of one Visual Studio by toolset, narrowed to the `wanted` version if any."""
     if not wanted or len(release := Version(wanted).release) < 2:
         return _OFFERS[year]
     version = f"{release[0]}.{release[1]}"
     if version in _OFFERS[year]:
         return {version: _OFFERS[year][version]}
     if year == "2022" and Version("14.30") <= Version(version) < Version("14.44"):
+        # Toolset 14.30 came with Visual Studio 17.0, 14.31 with 17.1, and so on.
         return {version: f"Component.VC.{version}.17.{release[1] - 30}.x86.x64"}
     return {}

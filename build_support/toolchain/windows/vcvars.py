@@ -22,15 +22,15 @@ _CODE = "import json,os;e=dict(os.environ);f=open(e['CAPTURE_TO'],'w');json.dump
 
 
 def capture(toolset: Toolset, sdk: str = "") -> tuple[dict[str, str], list[Path]]:
-    """The variables that it set, in upper case, and apart from them the folders it put on PATH."""
+    """Load a toolset. Returns the variables, in upper case, and the folders added to PATH."""
     studio = toolset.studio
     arguments = " ".join(filter(None, ["amd64", sdk, f"-vcvars_ver={toolset.version}"]))
-    changed, said = _run(studio.vcvarsall, arguments)
+    changed, printed = _run(studio.vcvarsall, arguments)
 
     def failure(problem: str, fix: str) -> Error:
-        return Error("\n  ".join([f"`{studio.vcvarsall} {arguments}` {problem}.", *said]), fix)
+        return Error("\n  ".join([f"`{studio.vcvarsall} {arguments}` {problem}.", *printed]), fix)
 
-    # It reports most faults in words only, and exits with 0.
+    # vcvarsall.bat exits with 0 after most failures, so we judge it by what it has set.
     repair = "Run it in cmd.exe after `set VSCMD_DEBUG=1`, or repair Visual Studio."
     if not all(changed.get(name) for name in ("PATH", "INCLUDE", "LIB")):
         raise failure("failed", repair)
@@ -67,7 +67,7 @@ def _run(script: Path, arguments: str) -> tuple[dict[str, str], list[str]]:
         }
         before = environment.merged(environment.inherited(), ours)
         cmd = system.windows_folder() / "System32" / "cmd.exe"
-        # /d leaves out the user's AutoRun, where `conda init` hooks in.
+        # /d skips the user's AutoRun commands, through which `conda init` would change PATH.
         argv = [str(cmd), "/d", "/v:off", "/c", r".\capture.bat"]
         output = process.capture(argv, env=before, cwd=folder, timeout=300)
         after = json.loads(result.read_bytes()) if output.code == 0 and result.exists() else {}

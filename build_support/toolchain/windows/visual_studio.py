@@ -14,7 +14,7 @@ from build_support.base.errors import Error, UsageError
 from build_support.toolchain.windows import system
 
 _YEARS = {"15": "2017", "16": "2019", "17": "2022", "18": "2026"}
-_PROGRAMS = ("cl.exe", "link.exe", "lib.exe", "ml64.exe")  # Bazel wants all four.
+_REQUIRED_PROGRAMS = ("cl.exe", "link.exe", "lib.exe", "ml64.exe")  # Bazel looks for all four.
 # Build Tools need `-products *`, previews `-prerelease`, and one awaiting a reboot `-all`.
 _QUERY = ["-all", "-prerelease", "-products", "*", "-format", "json", "-utf8"]
 
@@ -33,14 +33,10 @@ class Studio:
         return self.vc / "Auxiliary" / "Build" / "vcvarsall.bat"
 
     def toolsets(self) -> list["Toolset"]:
-        """The complete ones for x64. The files decide, not the installer's list of components."""
+        """Its complete x64 toolsets, judged by their files and not by the installer's list."""
         names = (folder.name for folder in self.vc.glob("Tools/MSVC/*"))
         found = (Toolset(self, name) for name in names if re.fullmatch(r"\d+(\.\d+)+", name))
-        return [
-            toolset
-            for toolset in found
-            if self.vcvarsall.is_file() and all((toolset.bin / p).is_file() for p in _PROGRAMS)
-        ]
+        return [toolset for toolset in found if toolset.is_complete()]
 
     def __str__(self) -> str:
         return " ".join(filter(None, ["Visual Studio", self.year, f"in {self.root}"]))
@@ -59,8 +55,12 @@ class Toolset:
     def bin(self) -> Path:
         return self.folder / "bin" / "Hostx64" / "x64"
 
-    def oldest(self, compiler: str) -> Version:
-        """The oldest "Clang" or "CUDA" that its C++ library takes, by that library's own words."""
+    def is_complete(self) -> bool:
+        required = [self.studio.vcvarsall, *(self.bin / name for name in _REQUIRED_PROGRAMS)]
+        return all(file.is_file() for file in required)
+
+    def oldest_accepted(self, compiler: str) -> Version:
+        """The oldest "Clang" or "CUDA" that its C++ library accepts, read from that library."""
         header = self.folder / "include" / "yvals_core.h"
         text = header.read_text("latin-1") if header.is_file() else ""
         match = re.search(rf"expected {compiler} (\d+\.\d+)", text)
@@ -68,7 +68,7 @@ class Toolset:
 
 
 def studios() -> list[Studio]:
-    """All that vswhere lists, and the one that this terminal points to."""
+    """Every Visual Studio that vswhere lists, and the one that this terminal points to."""
     listed = _ask_vswhere()
     vc = _variable("VCINSTALLDIR") or _variable("BAZEL_VC")
     if vc and all(studio.vc != Path(vc) for studio in listed):
@@ -81,7 +81,7 @@ def studio_at(root: Path) -> Studio:
     return next((studio for studio in studios() if studio.root == root), Studio(root))
 
 
-def is_loaded(toolset: Toolset) -> bool:
+def is_chosen_by_terminal(toolset: Toolset) -> bool:
     """Whether this terminal has chosen it, as a developer prompt or with Bazel's variables."""
     vc = _variable("VCINSTALLDIR") or _variable("BAZEL_VC")
     version = _variable("VCTOOLSVERSION") or _variable("BAZEL_VC_FULL_VERSION")
@@ -96,7 +96,7 @@ def chosen_sdk() -> str:
 
 def has_sdk() -> bool:
     key = r"SOFTWARE\WOW6432Node\Microsoft\Microsoft SDKs\Windows\v10.0"
-    registered = system.machine_setting(key, "InstallationFolder")
+    registered = system.registry_value(key, "InstallationFolder")
     usual = system.program_files(x86=True) / "Windows Kits" / "10"
     kits = Path(str(_variable("WINDOWSSDKDIR") or registered or usual))
     return any(kits.glob("Include/*/um/Windows.h"))
@@ -104,7 +104,7 @@ def has_sdk() -> bool:
 
 def toolset_of(cl: Path) -> Toolset:
     """The toolset that a cl.exe belongs to."""
-    for root in cl.parents[7:8]:
+    for root in cl.parents[7:8]:  # The folder above VC, if the path is deep enough to have one.
         for toolset in studio_at(root).toolsets():
             if toolset.bin / "cl.exe" == cl:
                 return toolset
@@ -115,11 +115,11 @@ def toolset_of(cl: Path) -> Toolset:
 
 
 def setup_program() -> Path:
-    return _installer() / "setup.exe"
+    return system.program_files(x86=True) / "Microsoft Visual Studio" / "Installer" / "setup.exe"
 
 
 def modify_command(studio: Studio, options: str) -> str:
-    """One line for both cmd.exe and PowerShell, which would not run a path in quotes."""
+    """It begins with `cmd /c call`, because PowerShell would not run a path in quotes."""
     setup = setup_program()
     return f'cmd /c call "{setup}" modify --installPath "{studio.root}" {options} --passive'
 
@@ -137,12 +137,8 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip('"')
 
 
-def _installer() -> Path:
-    return system.program_files(x86=True) / "Microsoft Visual Studio" / "Installer"
-
-
 def _ask_vswhere() -> list[Studio]:
-    shipped = _installer() / "vswhere.exe"
+    shipped = setup_program().with_name("vswhere.exe")
     vswhere = shipped if shipped.is_file() else shutil.which("vswhere")
     if not vswhere:
         return []

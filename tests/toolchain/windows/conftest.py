@@ -21,5 +21,5 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("PROGRAMFILES", str(empty.program_files))
     monkeypatch.setenv("PROGRAMFILES(X86)", str(empty.program_files_x86))
     monkeypatch.setattr(system, "fixed_drives", lambda: [empty.drive])
-    monkeypatch.setattr(system, "machine_setting", lambda key, name: None)
+    monkeypatch.setattr(system, "registry_value", lambda key, name: None)
     return empty

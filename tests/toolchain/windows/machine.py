@@ -2,6 +2,7 @@
 
 import io
 import json
+import marshal
 import os
 import sys
 import zipfile
@@ -9,21 +10,23 @@ from importlib import resources
 from pathlib import Path
 
 # As the real one: it hides Build Tools, previews and unfinished installs unless it is asked for
-# them, and writes the console's code page unless it is asked for UTF-8.
+# them, and writes the console's code page unless it is asked for UTF-8. It runs a hundred times
+# in these tests, so it imports only built-in modules.
 _VSWHERE = """
-import json, pathlib, sys
+import marshal, sys
 arguments = sys.argv[1:]
 known = {"-all", "-prerelease", "-products", "*", "-format", "json", "-utf8"}
 if set(arguments) - known:
     sys.exit(87)
-studios = json.loads(pathlib.Path(sys.argv[0]).with_name("studios.json").read_text("utf-8"))
+with open(sys.argv[0].removesuffix(".exe") + ".studios", "rb") as file:
+    studios = marshal.load(file)
 shown = [
-    studio for studio in studios
+    as_json for studio, as_json in studios
     if ("*" in arguments or not studio["productId"].endswith("BuildTools"))
     and ("-prerelease" in arguments or not studio["isPrerelease"])
     and ("-all" in arguments or studio["isComplete"])
 ]
-text = json.dumps(shown, ensure_ascii=False)
+text = "[" + ",".join(shown) + "]"
 sys.stdout.buffer.write(text.encode("utf-8" if "-utf8" in arguments else "cp437", "replace"))
 """
 
@@ -115,9 +118,10 @@ class Machine:
                 "isPrerelease": False,
                 "isComplete": True,
             }
-            self._studios.append(entry | facts)
+            entry |= facts
+            self._studios.append((entry, json.dumps(entry, ensure_ascii=False)))
             program(self.installer / "vswhere.exe", _VSWHERE)
-            write(self.installer / "studios.json", json.dumps(self._studios))
+            (self.installer / "vswhere.studios").write_bytes(marshal.dumps(self._studios))
         return root
 
     def sdk(self):

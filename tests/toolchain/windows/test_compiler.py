@@ -135,7 +135,7 @@ def test_settings_that_nvcc_rules_out_get_no_useless_command(machine):
     assert error.fix.startswith("Change vs-version and msvc-version")
 
 
-def test_the_cpp_library_has_a_say(machine):
+def test_a_cuda_too_old_for_the_cpp_library_is_refused(machine):
     library_needs(machine.studio("2022", V38), V38, "CUDA 12.4")
     assert "needs CUDA 12.4 or newer" in refusal(needs("12.1")).cause
 
@@ -201,7 +201,7 @@ def test_a_clang_whose_version_bazel_misreads_is_passed_over(machine):
         ("7.x", ["2052"], True),
     ],
 )
-def test_other_languages_matter_to_some_bazels(machine, bazel, languages, warns):
+def test_a_language_pack_that_this_bazel_misreads_is_warned_of(machine, bazel, languages, warns):
     folder = cl(machine.studio("2022", V38), V38).parent
     machine.sdk()
     (folder / "1033" / "clui.dll").unlink()
@@ -223,18 +223,18 @@ def test_old_bazel_gets_a_vc_folder_without_vcpkg(machine, tmp_path):
     root = machine.studio("2022", V38)
     plain = visual_studio.toolset_of(cl(machine.studio("2019", V29), V29))
     toolset = visual_studio.toolset_of(cl(root, V38))
-    assert old_bazel.is_confused(Version("6.2.1"), toolset)
-    assert not old_bazel.is_confused(Version("6.3.0"), toolset)
-    assert not old_bazel.is_confused(Version("6.2.1"), plain)
+    assert old_bazel.misreads_vc(Version("6.2.1"), toolset)
+    assert not old_bazel.misreads_vc(Version("6.3.0"), toolset)
+    assert not old_bazel.misreads_vc(Version("6.2.1"), plain)
 
     before = tree(root)
-    vc = old_bazel.plain_vc(toolset, tmp_path / "out")
+    vc = old_bazel.substitute_vc(toolset, tmp_path / "out")
     assert sorted(path.name for path in vc.iterdir()) == ["Auxiliary", "Redist", "Tools"]
     assert cl(vc.parent, V38).read_text() == V38
     assert tree(root) == before
-    assert old_bazel.plain_vc(toolset, tmp_path / "out") == vc
+    assert old_bazel.substitute_vc(toolset, tmp_path / "out") == vc
     assert areas(Settings(output_root=tmp_path / "out"))["work"].contents() == [vc.parent]
 
     write(cl(root, V38), "updated in place")
-    updated = old_bazel.plain_vc(toolset, tmp_path / "out")
+    updated = old_bazel.substitute_vc(toolset, tmp_path / "out")
     assert cl(updated.parent, V38).read_text() == "updated in place"

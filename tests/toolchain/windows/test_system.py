@@ -53,9 +53,9 @@ def test_a_symlink_counts_only_if_it_appears(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="asks Windows")
-def test_windows_answers():
+def test_drives_and_the_registry_are_read_from_windows_itself():
     assert Path(system.windows_folder().anchor) in system.fixed_drives()
     assert len(str(system.default_output_root())) == len(r"C:\jw0000")
     key = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion"
-    assert int(system.machine_setting(key, "CurrentBuild")) > 10000
-    assert system.machine_setting(key, "Absent") is None
+    assert int(system.registry_value(key, "CurrentBuild")) > 10000
+    assert system.registry_value(key, "Absent") is None

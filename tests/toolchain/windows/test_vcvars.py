@@ -75,7 +75,7 @@ def test_a_prompts_sdk_reaches_vcvars(machine, monkeypatch):
         ("exit /b 0", "set WindowsSdkDir=\nexit /b 0", "Windows11SDK"),
     ],
 )
-def test_failure_is_noticed(machine, old, new, expected):
+def test_a_failure_of_vcvarsall_is_reported_whatever_its_exit_code(machine, old, new, expected):
     edit_script(machine.studio("2022", OLD, NEW), old, new)
     with pytest.raises(Error, match=expected):
         load()
