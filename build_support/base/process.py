@@ -1,6 +1,5 @@
 """The one process runner: argument lists, no shell, an explicit environment."""
 
-import locale
 import os
 import shutil
 import signal
@@ -31,12 +30,9 @@ class Output:
     stderr: str
 
 
-def decode(data: bytes) -> str:
-    """Tools write UTF-8 or the system's code page, and do not say which."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode(locale.getencoding(), "replace")
+def _text(output: bytes) -> str:
+    # Always UTF-8: in the output of `git -z`, a NUL byte is no sign of UTF-16.
+    return output.decode(errors="replace")
 
 
 def _start(
@@ -75,7 +71,7 @@ def capture(
     except BaseException:
         _stop(child, grace=2)
         raise
-    return Output(child.returncode, decode(stdout), decode(stderr))
+    return Output(child.returncode, _text(stdout), _text(stderr))
 
 
 def check(
@@ -146,7 +142,7 @@ def _pump(pipe: IO[bytes], on_line: Callable[[str], None]) -> None:
     with pipe:
         for line in pipe:
             with suppress(OSError):  # A closed terminal must not stall hours of compiling.
-                on_line(redact(decode(line).rstrip("\r\n")))
+                on_line(redact(_text(line).rstrip("\r\n")))
 
 
 def _stop(child: "subprocess.Popen[bytes]", grace: float) -> None:

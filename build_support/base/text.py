@@ -2,41 +2,29 @@
 
 import codecs
 import difflib
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from build_support.base.errors import UsageError
 
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark it starts with.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 
-
-def sniff_encoding(start: bytes) -> str:
-    """The encoding that a file's first bytes point to."""
-    for mark, encoding in _BOMS:
-        if start.startswith(mark):
-            return encoding
-    sample = start[:512]
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if sample[offset::2].count(0) > len(sample) / 4:
-            return encoding
-    return "utf-8"
+def decode_stream(chunks: Iterable[bytes], errors: str = "replace") -> Iterator[str]:
+    """Turn UTF-8, UTF-16 or UTF-32 into text. The first chunk's first four bytes tell which."""
+    rest = iter(chunks)
+    first = next(rest, b"")
+    return codecs.iterdecode(chain([first], rest), json.detect_encoding(first), errors)
 
 
 def read_text(path: Path) -> str:
     """A user's text file, with any byte order mark and any line endings."""
     try:
-        data = path.read_bytes()
-        text = data.decode(sniff_encoding(data))
+        text = "".join(decode_stream([path.read_bytes()], "strict"))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(
             f"{path}, line {line}: the text is neither UTF-8 nor UTF-16.", "Save it as UTF-8."
         ) from error

@@ -1,6 +1,5 @@
 """Turns a log of any size and encoding into the clean lines that are worth a look."""
 
-import codecs
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,8 +8,7 @@ from itertools import chain
 from typing import BinaryIO
 
 from build_support.base.errors import UsageError
-from build_support.base.process import decode
-from build_support.base.text import sniff_encoding
+from build_support.base.text import decode_stream
 
 CHUNK_SIZE = 1 << 16
 TAIL_CHUNKS = 4
@@ -74,15 +72,12 @@ class LogReader:
 
 
 def _chunks(stream: BinaryIO) -> Iterator[bytes]:
-    """The bytes, in an encoding that ASCII is part of."""
+    """The log as UTF-8."""
     first = stream.read(CHUNK_SIZE)
     if first.startswith(_ARCHIVES):
         raise UsageError("That is an archive, not a log.", "Unpack it, and name the log inside.")
     chunks = chain([first], iter(lambda: stream.read(CHUNK_SIZE), b""))
-    encoding = sniff_encoding(first)
-    if encoding.startswith("utf-8"):
-        return chunks
-    return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+    return (text.encode() for text in decode_stream(chunks))
 
 
 def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -103,5 +98,5 @@ def _shortened(line: bytes) -> bytes:
 
 
 def _clean(line: bytes) -> str:
-    text = _CONTROLS.sub("", decode(_shortened(line)))
+    text = _CONTROLS.sub("", _shortened(line).decode(errors="replace"))
     return _PREFIXES.sub("", text, count=1).rstrip() if text else text

@@ -19,7 +19,8 @@ _USUAL = ("/usr/local/cudnn", "/usr")
 _INSTEAD = "Or install it yourself, and name it with `cudnn-path`."
 
 
-def find(needs: Needs, settings: Settings) -> Tool:
+def find(needs: Needs, settings: Settings, toolkit: Path | None = None) -> Tool:
+    """`toolkit` is the root of the build's CUDA, into which many people copy cuDNN."""
     if named := settings.cudnn_path:
         if flaw := _flaw(named, needs):
             raise UsageError(
@@ -28,7 +29,7 @@ def find(needs: Needs, settings: Settings) -> Tool:
                 f"out to have cuDNN {needs.cudnn} found or installed.",
             )
         return _tool(named, "named by cudnn-path", needs)
-    for root, origin in _candidates(needs, settings):
+    for root, origin in _candidates(needs, settings, toolkit):
         if not _flaw(root, needs):
             return _tool(root, origin, needs)
     from_conda = cuda.uses_conda_forge(needs)
@@ -51,13 +52,15 @@ def _origin(ours: Path) -> str:
     return "from conda-forge" if ours.name.endswith("-conda") else "from NVIDIA's archives"
 
 
-def _candidates(needs: Needs, settings: Settings) -> Iterator[tuple[Path, str]]:
+def _candidates(
+    needs: Needs, settings: Settings, toolkit: Path | None
+) -> Iterator[tuple[Path, str]]:
     for variable in ("CUDNN_PATH", "CUDNN_HOME"):
         yield from (
             (root.absolute(), f"from {variable}") for root in probe.from_variables(variable)
         )
     with suppress(Error):  # The toolkit's own finder reports that.
-        yield cuda.find(needs, settings).path, "found in the CUDA toolkit"
+        yield toolkit or cuda.find(needs, settings).path, "found in the CUDA toolkit"
     usual = [] if os.name == "nt" else [Path(root) for root in _USUAL]
     for programs in probe.from_variables("PROGRAMFILES"):
         usual += probe.newest_first(programs.glob("NVIDIA/CUDNN/*"))

@@ -13,6 +13,7 @@ from pathlib import Path
 from build_support.base import console, environment, files, process
 from build_support.base.errors import Error, UsageError
 from build_support.base.paths import venv_python
+from build_support.base.text import read_text
 from build_support.base.versions import numbers
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
@@ -126,9 +127,8 @@ def _conda_prefixes(name: str) -> Iterator[Path]:
         yield from (Path(folder) / name for folder in folders)
     yield from (root if name == "base" else root / "envs" / name for root in roots)
     known = probe.from_variables("CONDA_PREFIX")
-    with suppress(OSError):
-        register = (user / ".conda" / "environments.txt").read_bytes()
-        known += map(Path, process.decode(register).splitlines())
+    with suppress(Error):
+        known += map(Path, read_text(user / ".conda" / "environments.txt").splitlines())
     yield from (prefix for prefix in known if prefix.name == name)
 
 
