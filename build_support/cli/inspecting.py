@@ -35,7 +35,6 @@ def verify(
     """Audit wheels, then install and run them. A PATH is a wheel or a folder of them."""
     from build_support.config.load import load_settings
     from build_support.verify import verify_installed, verify_paths
-    from build_support.verify.paths import active_python
 
     if installed and (paths or static or jax_tests):
         raise UsageError(
@@ -45,7 +44,7 @@ def verify(
     if static and jax_tests:
         raise UsageError("--static runs nothing, so it cannot run --jax-tests.", "Leave one out.")
     if installed:
-        verify_installed(python_path or active_python())
+        verify_installed(python_path)
     elif paths:
         options = {"python-path": str(python_path.absolute())} if python_path else {}
         verify_paths(paths, load_settings(None, options), static=static, jax_tests=jax_tests)

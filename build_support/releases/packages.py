@@ -4,26 +4,47 @@ import functools
 import re
 import tomllib
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 Role = Literal["jaxlib", "plugin", "pjrt", "jax"]
 
 
-class Package(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
+class WheelContents(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    """What one wheel of a set must hold."""
+
+    libraries: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    entry_points: str | None = None  # A group that must have an entry.
+    exports: str | None = None  # A function that one of its libraries must export.
+    gpu_code: bool = False
+
+
+class Package(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
     name: str
     title: str
     # Its version names a JAX release, whose pinned XLA, Pythons and ceilings then apply.
     follows_releases: bool = False
     large: bool = False  # It compiles XLA: that takes much disk and memory, and very long paths.
+    toolchain_test: bool = False  # Its wheels only prove a toolchain, and must not pass for JAX.
+    # "jax" computes with JAX. "main" runs `python -m <name>lib`, which prints its own findings.
+    smoke_test: Literal["jax", "main"] = "main"
+    jaxlib: WheelContents = WheelContents()
+    plugin: WheelContents = WheelContents()
+    pjrt: WheelContents = WheelContents(exports="GetPjrtApi")
+    jax: WheelContents = WheelContents()
+
+
+@functools.cache
+def _listed() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
 @functools.cache
 def package_named(name: str) -> Package:
     """A package that `packages.toml` does not list gets the defaults."""
-    listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-    return msgspec.convert({"name": name, "title": name} | listed.get(name, {}), Package)
+    return msgspec.convert({"name": name, "title": name} | _listed().get(name, {}), Package)
 
 
 class Project(NamedTuple):
@@ -34,17 +55,28 @@ class Project(NamedTuple):
     @property
     def name(self) -> str:
         """As wheel file names spell it."""
+        stem = _underscored(self.package)
         if self.role in ("plugin", "pjrt"):
-            return f"{self.package}_cuda{self.cuda_major}_{self.role}"
-        return f"{self.package}lib" if self.role == "jaxlib" else self.package
+            return f"{stem}_cuda{self.cuda_major}_{self.role}"
+        return f"{stem}lib" if self.role == "jaxlib" else stem
 
 
-def project_of(name: str) -> Project | None:
-    """The place of a project in a set of JAX's or the canary's, or None for any other project."""
-    pattern = r"(jax|canary)(?:(lib)|_cuda(\d+)_(plugin|pjrt))?"
-    match = re.fullmatch(pattern, re.sub(r"[-_.]+", "_", name.lower()))
-    if not match:
-        return None
-    if match[3]:
-        return Project(match[1], "plugin" if match[4] == "plugin" else "pjrt", match[3])
-    return Project(match[1], "jaxlib" if match[2] else "jax")
+def project_of(name: str, recorded: str | None = None) -> Project | None:
+    """The place of a project in a set, or None for a stranger such as matplotlib.
+
+    A package that is not listed counts only if `recorded`, from the build record, names it.
+    """
+    for package in filter(None, (recorded, *_listed())):
+        pattern = re.escape(_underscored(package)) + r"(?:(lib)|_cuda(\d+)_(plugin|pjrt))?"
+        if match := re.fullmatch(pattern, _underscored(name)):
+            lib, major, part = match.groups()
+            if major:
+                return Project(package, "plugin" if part == "plugin" else "pjrt", major)
+            return Project(package, "jaxlib" if lib else "jax")
+    return None
+
+
+def _underscored(name: str) -> str:
+    from packaging.utils import canonicalize_name
+
+    return canonicalize_name(name).replace("-", "_")

@@ -1,7 +1,9 @@
 """Prove wheels: audit them, then install and run them. Prints each finding as it comes."""
 
 import os
+import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,18 +11,18 @@ from packaging import tags
 
 from build_support.base import console, environment
 from build_support.base.errors import Error, UsageError
+from build_support.base.paths import venv_python
 from build_support.base.platforms import host_platform
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.toolchain import python as pythons
 from build_support.verify.live import check_environment
-from build_support.verify.paths import groups_of
-from build_support.verify.target import ProbeError, Target
+from build_support.verify.sets import groups_of, sets_of
+from build_support.verify.target import Environment, ProbeError
 from build_support.verify.trial import require_suite, trial
 from build_support.wheels.audit import audit_set, audit_wheel
-from build_support.wheels.contents import Wheel, examine
-from build_support.wheels.report import Finding, faults, summary
-from build_support.wheels.sets import sets_of
+from build_support.wheels.contents import InspectedWheel, inspect_wheel
+from build_support.wheels.report import Finding, faults
 
 _STATIC = Finding("skip", "live", "only the static checks were asked for")
 _FAULTY = Finding("skip", "live", "the static checks failed")
@@ -38,14 +40,14 @@ def verify_set(
     """Check what a build made, with that cell's interpreter. Raises `Error` on a fault."""
 
     def findings() -> Iterator[Finding]:
-        examined = [examine(path) for path in wheels]
-        found = [finding for wheel in examined for finding in audit_wheel(wheel)]
-        found += audit_set(examined, partial=partial)
+        inspected = [inspect_wheel(path) for path in wheels]
+        found = [finding for wheel in inspected for finding in audit_wheel(wheel)]
+        found += audit_set(inspected, partial=partial)
         yield from found
         if static or faults(found):
             yield _STATIC if static else _FAULTY
-        elif any(wheel.project for wheel in examined):
-            yield from _foreign(examined) or trial(examined, python, env, jax_tests)
+        elif any(wheel.project for wheel in inspected):
+            yield from _uninstallable(inspected) or trial(inspected, python, env, jax_tests)
 
     _report(findings())
 
@@ -60,27 +62,31 @@ def verify_paths(
 
     def findings() -> Iterator[Finding]:
         for group, partial in groups:
-            examined = {path: examine(path) for path in group}
-            for wheel in examined.values():
+            inspected = {path: inspect_wheel(path) for path in group}
+            for wheel in inspected.values():
                 yield from audit_wheel(wheel)
             for members in sets_of(group):
-                wheels = [examined[path] for path in members]
-                yield from (found := audit_set(wheels, partial=partial))
+                wheels = [inspected[path] for path in members]
+                found = audit_set(wheels, partial=partial)
+                yield from found
+                if static:
+                    continue
                 if faults(found) or any(wheel.faults for wheel in wheels):
-                    yield from [] if static else [_FAULTY]
-                elif not static:
-                    yield from _trial_here(wheels, settings, jax_tests)
+                    yield _FAULTY
+                else:
+                    yield from _uninstallable(wheels) or _trial_here(wheels, settings, jax_tests)
         if static:
             yield _STATIC
 
     _report(findings())
 
 
-def verify_installed(python: Path) -> None:
+def verify_installed(python: Path | None) -> None:
     """Run the live checks on an environment of the user's, and change nothing in it."""
+    python = python or _active_python()
     console.say(f"Checking the environment of {python}")
     with tempfile.TemporaryDirectory(prefix="jax-wheels-") as scratch:
-        target = Target(python.absolute(), environment.merged(os.environ), Path(scratch))
+        target = Environment(python.absolute(), environment.merged(os.environ), Path(scratch))
         try:
             _report(check_environment(target, own_machine=True))
         except ProbeError as error:
@@ -90,8 +96,17 @@ def verify_installed(python: Path) -> None:
             ) from error
 
 
-def _foreign(wheels: Sequence[Wheel]) -> list[Finding]:
-    """Even a wheel built here may be: a new libstdc++ raises its level above this glibc's."""
+def _active_python() -> Path:
+    """The Python that the user would get by typing `python`. We may live in another one."""
+    if (venv := os.environ.get("VIRTUAL_ENV")) and venv_python(Path(venv)).exists():
+        return venv_python(Path(venv))
+    if found := shutil.which("python") or shutil.which("python3"):
+        return Path(found)
+    raise UsageError("There is no Python on PATH.", "Name one with --python-path.")
+
+
+def _uninstallable(wheels: Sequence[InspectedWheel]) -> list[Finding]:
+    """Even a wheel that was built here may not install here, if its libstdc++ was too new."""
     here = {"any", *tags.platform_tags()}
     for wheel in wheels:
         if here.isdisjoint(wheel.name.platform.split(".")):
@@ -100,10 +115,9 @@ def _foreign(wheels: Sequence[Wheel]) -> list[Finding]:
     return []
 
 
-def _trial_here(wheels: list[Wheel], settings: Settings, suite: Path | None) -> Iterator[Finding]:
-    if skipped := _foreign(wheels):
-        yield from skipped
-        return
+def _trial_here(
+    wheels: list[InspectedWheel], settings: Settings, suite: Path | None
+) -> Iterator[Finding]:
     abis = [wheel.name.abi for wheel in wheels if wheel.name.abi.startswith("cp3")]
     abi = abis[0] if abis else next(tags.sys_tags()).abi
     needs = Needs(
@@ -122,7 +136,8 @@ def _report(findings: Iterable[Finding]) -> None:
     for finding in findings:
         console.result(str(finding))
         seen.append(finding)
-    console.result(summary(seen))
+    count = Counter(finding.status for finding in seen)
+    console.result(f"{count['ok']} passed, {count['fail']} failed, {count['skip']} skipped")
     if names := faults(seen):
         raise Error(
             f"Verification failed: {', '.join(names)}.",

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from build_support.releases.jax import nearest
-from build_support.verify.target import ProbeError, Target
+from build_support.verify.target import Environment, ProbeError
 from build_support.wheels.report import Finding
-from build_support.wheels.rules import rules
+from build_support.wheels.systems import systems
 
 
 class Driver(msgspec.Struct, frozen=True):
@@ -19,15 +19,15 @@ class Driver(msgspec.Struct, frozen=True):
     capability: int = 0  # 86 for sm_86.
 
 
-def driver_of(target: Target) -> Driver:
+def driver_of(target: Environment) -> Driver:
     try:
         return msgspec.convert(target.ask("driver"), Driver)
     except ProbeError as error:
         return Driver(problem=f"the NVIDIA driver does not answer: {error.cause}")
 
 
-def check_gpu(target: Target, jaxlib: str, *, own_machine: bool) -> Finding:
-    """What a build machine lacks is no fault of the wheels; on a user's own it is the answer."""
+def check_gpu(target: Environment, jaxlib: str, *, own_machine: bool) -> Finding:
+    """What the machine lacks fails the check only if it is the user's `own_machine`."""
     major = _cuda_major(target, jaxlib)
     if not major:
         return Finding("skip", "gpu", "there is no CUDA wheel")
@@ -53,7 +53,7 @@ def runs_on(capability: int, gpu_targets: Iterable[str]) -> bool:
 
 
 def runtime_libraries(major: str, jaxlib: str, windows: bool = os.name == "nt") -> list[str]:
-    versions = dict(rules().cuda_runtime.get(major, {}))
+    versions = dict(systems().cuda_runtime.get(major, {}))
     release = nearest(jaxlib)
     if cudnn := re.search(r"cudnn(\d)", jaxlib):
         versions["cudnn"] = cudnn[1]
@@ -64,7 +64,7 @@ def runtime_libraries(major: str, jaxlib: str, windows: bool = os.name == "nt") 
     return [f"lib{name}.so.{number}" for name, number in versions.items()]
 
 
-def _cuda_major(target: Target, jaxlib: str) -> str | None:
+def _cuda_major(target: Environment, jaxlib: str) -> str | None:
     named = {project.cuda_major for project in target.projects if project.cuda_major}
     if named := named or set(re.findall(r"\+cuda(\d\d)\.cudnn", jaxlib)):
         return max(named)
@@ -78,7 +78,7 @@ def _cuda_major(target: Target, jaxlib: str) -> str | None:
     )
 
 
-def _misfits(target: Target, major: str, driver: Driver) -> Iterator[str]:
+def _misfits(target: Environment, major: str, driver: Driver) -> Iterator[str]:
     if driver.cuda_major < int(major):
         yield f"the driver serves CUDA {driver.cuda_major}, and the wheels need {major}: update it"
     built = sorted({name for binary in target.binaries.values() for name in binary.gpu_targets})
@@ -86,7 +86,7 @@ def _misfits(target: Target, major: str, driver: Driver) -> Iterator[str]:
         yield f"this GPU is sm_{driver.capability}, and the wheels are for {' '.join(built)}"
 
 
-def _lacks(target: Target, major: str, jaxlib: str) -> Iterator[str]:
+def _lacks(target: Environment, major: str, jaxlib: str) -> Iterator[str]:
     if lacking := target.ask("unloadable", *runtime_libraries(major, jaxlib)):
         variable = "PATH" if os.name == "nt" else "LD_LIBRARY_PATH"
         yield f"not found: {', '.join(lacking)}; put CUDA {major} and its cuDNN on {variable}"

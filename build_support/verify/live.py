@@ -5,24 +5,22 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
+from packaging.utils import canonicalize_name
 
 from build_support.base import process
+from build_support.base.versions import numbers
 from build_support.releases.jax import nearest
-from build_support.releases.packages import Project
+from build_support.releases.packages import Project, package_named
 from build_support.verify.gpu import check_gpu
-from build_support.verify.target import Installed, ProbeError, Target, last_words
+from build_support.verify.target import Environment, InstalledProject, ProbeError, last_words
 from build_support.wheels.audit import missing_from
-from build_support.wheels.fault import some
-from build_support.wheels.name import canonical
-from build_support.wheels.report import Finding, Status
-from build_support.wheels.rules import rules
+from build_support.wheels.report import Finding, Status, some
+from build_support.wheels.systems import systems
 
-_JAXLIB = Project("jax", "jaxlib")
 _STATUSES: dict[str, Status] = {"ok": "ok", "skip": "skip", "fail": "fail"}
 
 
-def check_environment(target: Target, *, own_machine: bool) -> Iterator[Finding]:
+def check_environment(target: Environment, *, own_machine: bool) -> Iterator[Finding]:
     """`own_machine`: the user asks why JAX does not work here, not whether wheels are sound."""
     projects = target.projects
     if not projects:
@@ -30,13 +28,14 @@ def check_environment(target: Target, *, own_machine: bool) -> Iterator[Finding]
         return
     yield from _members(projects, own_machine)
     yield _pip_check(target, own_machine)
-    if Project("canary", "jaxlib") in projects:
-        yield from _canary(target)
-    if _JAXLIB in projects:
-        yield from _jax(target, own_machine)
+    for core in sorted(project for project in projects if project.role == "jaxlib"):
+        if package_named(core.package).smoke_test == "jax":
+            yield from _jax(target, core, own_machine)
+        else:
+            yield from _run_main(target, core)
 
 
-def _members(projects: dict[Project, Installed], own_machine: bool) -> Iterator[Finding]:
+def _members(projects: dict[Project, InstalledProject], own_machine: bool) -> Iterator[Finding]:
     if own_machine and (absent := [project.name for project in missing_from(list(projects))]):
         yield Finding("fail", "incomplete-set", f"not installed: {', '.join(absent)}")
     for package in {project.package for project in projects}:
@@ -52,7 +51,7 @@ def _members(projects: dict[Project, Installed], own_machine: bool) -> Iterator[
             )
 
 
-def _pip_check(target: Target, own_machine: bool) -> Finding:
+def _pip_check(target: Environment, own_machine: bool) -> Finding:
     if "pip" in target.packages:
         output = target.run("-m", "pip", "--disable-pip-version-check", "check")
     elif uv := shutil.which("uv"):
@@ -62,27 +61,28 @@ def _pip_check(target: Target, own_machine: bool) -> Finding:
         return Finding("skip", "pip-check", "there is neither pip nor uv")
     complaints = (output.stdout + output.stderr).strip().splitlines() if output.code else []
     if own_machine:  # Quarrels between the user's other packages are not ours to report.
-        complaints = [c for c in complaints if re.match(r"(The package `)?(jax|canary)", c)]
+        ours = tuple(canonicalize_name(project.package) for project in target.projects)
+        complaints = [c for c in complaints if c.removeprefix("The package `").startswith(ours)]
     if complaints:
         return Finding("fail", "pip-check", "\n".join(complaints))
     return Finding("ok", "pip-check", "the set's requirements are met")
 
 
-def _canary(target: Target) -> Iterator[Finding]:
-    output = target.run("-m", "canarylib")
+def _run_main(target: Environment, core: Project) -> Iterator[Finding]:
+    output = target.run("-m", core.name)
     lines = re.findall(r"(?m)^(ok|skip|fail): ([^:\r\n]+)(?:: )?([^\r\n]*)", output.stdout)
     yield from (Finding(_STATUSES[status], name, detail) for status, name, detail in lines)
     if not lines or (output.code and all(status != "fail" for status, _, _ in lines)):
-        yield Finding("fail", "canary", last_words(output))
+        yield Finding("fail", core.package, last_words(output))
 
 
-def _jax(target: Target, own_machine: bool) -> Iterator[Finding]:
-    jaxlib = target.projects[_JAXLIB].version
+def _jax(target: Environment, core: Project, own_machine: bool) -> Iterator[Finding]:
+    jaxlib = target.projects[core].version
     try:
         yield Finding("ok", "cpu", target.ask("compute", "cpu"))
     except ProbeError as error:
-        hints = [*_past_ceilings(target, jaxlib), *_unloadable(target, _JAXLIB)]
-        excused = not own_machine and _awaits_cuda(target, _JAXLIB)
+        hints = [*_past_ceilings(target, jaxlib), *_unloadable(target, core)]
+        excused = not own_machine and _awaits_cuda(target, core)
         yield Finding("skip" if excused else "fail", "cpu", "\n".join([*hints, error.cause]))
         yield Finding("skip", "gpu", "JAX does not run on the CPU")
         return
@@ -91,7 +91,7 @@ def _jax(target: Target, own_machine: bool) -> Iterator[Finding]:
     yield check_gpu(target, jaxlib, own_machine=own_machine)
 
 
-def _load(target: Target, project: Project, own_machine: bool) -> Finding:
+def _load(target: Environment, project: Project, own_machine: bool) -> Finding:
     installed = target.projects[project]
     try:
         if project.role == "plugin":
@@ -108,11 +108,11 @@ def _load(target: Target, project: Project, own_machine: bool) -> Finding:
     return Finding("ok", project.role, detail)
 
 
-def _pjrt_library(installed: Installed) -> Path | None:
+def _pjrt_library(installed: InstalledProject) -> Path | None:
     return next((path for path in installed.libraries if path.stem == "xla_cuda_plugin"), None)
 
 
-def _lacking(target: Target, project: Project) -> list[str]:
+def _lacking(target: Environment, project: Project) -> list[str]:
     """Libraries that the project links to and that do not load. Windows never names them."""
     paths = target.projects[project].libraries
     own = {path.name.lower() for path in paths}
@@ -121,28 +121,24 @@ def _lacking(target: Target, project: Project) -> list[str]:
     return list(target.ask("unloadable", *outside))
 
 
-def _unloadable(target: Target, project: Project) -> Iterator[str]:
+def _unloadable(target: Environment, project: Project) -> Iterator[str]:
     for name in _lacking(target, project):
         redistributable = re.match(r"(?i)msvcp|vcruntime|vcomp|concrt", name)
         advice = ": install the Microsoft Visual C++ Redistributable" if redistributable else ""
         yield f"{project.name} needs {name}, which does not load{advice}"
 
 
-def _awaits_cuda(target: Target, project: Project) -> bool:
+def _awaits_cuda(target: Environment, project: Project) -> bool:
     """True if all that keeps it from loading is a machine without NVIDIA's driver or toolkit."""
     lacking = _lacking(target, project)
-    known = rules().libraries.values()
+    known = systems().libraries.values()
     return bool(lacking) and all(any(k.is_cuda(name) for k in known) for name in lacking)
 
 
-def _past_ceilings(target: Target, jaxlib: str) -> Iterator[str]:
+def _past_ceilings(target: Environment, jaxlib: str) -> Iterator[str]:
     release = nearest(jaxlib)
     for name, ceiling in release.ceilings.items() if release else ():
-        found = target.packages.get(canonical(name))
-        try:
-            too_new = found and Version(found.version) >= Version(ceiling)
-        except InvalidVersion:
-            continue
-        if found and too_new:
+        found = target.packages.get(canonicalize_name(name))
+        if found and numbers(found.version) >= numbers(ceiling):
             fix = f'pip install "{name}<{ceiling}"'
             yield f"{name} {found.version} is too new for jaxlib {jaxlib}: {fix}"

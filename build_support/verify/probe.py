@@ -22,12 +22,13 @@ def survey() -> dict[str, Any]:
     found: dict[str, Any] = {}
     for package in metadata.distributions():
         name = re.sub(r"[-_.]+", "-", package.metadata["Name"] or "").lower()
-        ours = name.startswith(("jax", "canary"))
-        # `package.files` leaves out those that are missing.
-        rows = (package.read_text("RECORD") or "").splitlines() if ours else []
+        # `package.files` would leave out the files that are missing.
+        rows = (package.read_text("RECORD") or "").splitlines()
+        files = [row.rsplit(",", 2)[0] for row in rows if re.search(r"\.(so|pyd|dll|dylib)", row)]
         facts = {
             "version": package.version or "",
-            "files": [str(package.locate_file(row.rsplit(",", 2)[0])) for row in rows],
+            "files": [str(package.locate_file(file)) for file in files],
+            "package": json.loads(package.read_text("jax-wheels.json") or "{}").get("package"),
             "plugins": [p.value for p in package.entry_points if p.group == "jax_plugins"],
         }
         found.setdefault(name, facts)  # The first on the path is the one that is imported.
@@ -107,8 +108,8 @@ def unloadable(*names: str) -> list[str]:
         try:
             _load(name)
         except OSError:
-            lacking += [] if name in in_wheels else [name]
-    return lacking
+            lacking.append(name)
+    return [name for name in lacking if name not in in_wheels]
 
 
 def _load(library: str) -> ctypes.CDLL:

@@ -24,9 +24,10 @@ class ProbeError(Error):
     """The code under test failed."""
 
 
-class Installed(msgspec.Struct, frozen=True):
+class InstalledProject(msgspec.Struct, frozen=True):
     version: str
-    files: list[str]  # Only of JAX's and the canary's projects.
+    files: list[str]
+    package: str | None  # As its build record names it.
     plugins: list[str]  # The modules that its entry points offer to JAX.
 
     @property
@@ -35,7 +36,7 @@ class Installed(msgspec.Struct, frozen=True):
 
 
 @dataclass
-class Target:
+class Environment:
     python: Path
     env: Mapping[str, str]
     scratch: Path  # Its working folder: in the user's, a `jax/` could hide the installed one.
@@ -47,7 +48,7 @@ class Target:
         )
 
     def ask(self, function: str, *arguments: str | Path) -> Any:
-        """Call a function of `probe.py` over there."""
+        """Call a function of `probe.py` in the environment."""
         script = Path(__file__).with_name("probe.py").read_bytes()
         output = self.run("-", function, *arguments, stdin=script)
         if not output.code:
@@ -57,13 +58,13 @@ class Target:
         raise ProbeError(last_words(output))
 
     @functools.cached_property
-    def packages(self) -> dict[str, Installed]:
-        return msgspec.convert(self.ask("survey"), dict[str, Installed])
+    def packages(self) -> dict[str, InstalledProject]:
+        return msgspec.convert(self.ask("survey"), dict[str, InstalledProject])
 
     @property
-    def projects(self) -> dict[Project, Installed]:
-        named = ((project_of(name), package) for name, package in self.packages.items())
-        return {project: package for project, package in named if project}
+    def projects(self) -> dict[Project, InstalledProject]:
+        named = ((project_of(name, found.package), found) for name, found in self.packages.items())
+        return {project: found for project, found in named if project}
 
     @functools.cached_property
     def binaries(self) -> dict[Path, Binary]:

@@ -5,17 +5,18 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from build_support.base import environment, files, process
 from build_support.base.errors import Error, UsageError
 from build_support.releases.jax import nearest
-from build_support.releases.packages import Project
+from build_support.releases.packages import Project, package_named
 from build_support.toolchain.python import create_environment
 from build_support.verify.gpu import driver_of, runtime_libraries
 from build_support.verify.live import check_environment
-from build_support.verify.target import Target
+from build_support.verify.target import Environment
 from build_support.wheels.audit import missing_from, requirements
-from build_support.wheels.contents import Wheel
-from build_support.wheels.name import canonical
+from build_support.wheels.contents import InspectedWheel
 from build_support.wheels.report import Finding, faults
 
 _SUITE_TOOLS = ("pytest", "pytest-xdist", "absl-py")
@@ -23,9 +24,9 @@ _SUITE_ENV = {"JAX_ENABLE_CHECKS": "true", "JAX_SKIP_SLOW_TESTS": "true"}
 
 
 def trial(
-    wheels: Sequence[Wheel], python: Path, env: Mapping[str, str], jax_tests: Path | None
+    wheels: Sequence[InspectedWheel], python: Path, env: Mapping[str, str], jax_tests: Path | None
 ) -> Iterator[Finding]:
-    """The wheels have passed the audit."""
+    """Call it only with wheels that have passed the audit."""
     members = {wheel.project: wheel for wheel in wheels if wheel.project}
     if reason := _cannot_install(members):
         yield Finding("skip", "live", reason)
@@ -33,7 +34,7 @@ def trial(
     variables = environment.merged(environment.inherited(also=["CUDA_*"]), env)
     scratch = Path(tempfile.mkdtemp(prefix="jax-wheels-"))
     try:
-        base = Target(python, variables, scratch)
+        base = Environment(python, variables, scratch)
         ceilings = _ceilings(members)
         wanted = [_requirement(wheel, base) for wheel in members.values()]
         wanted += [*_from_index(members), *ceilings]
@@ -45,11 +46,9 @@ def trial(
             yield Finding("fail", "install", str(error))
             return
         yield Finding("ok", "install", "the set installs into a new environment")
-        target = Target(inner, variables, scratch)
-        found = []
-        for finding in check_environment(target, own_machine=False):
-            found.append(finding)
-            yield finding
+        target = Environment(inner, variables, scratch)
+        found = list(check_environment(target, own_machine=False))
+        yield from found
         if jax_tests and faults(found):
             yield Finding("skip", "jax-tests", "the quick checks failed")
         elif jax_tests:
@@ -65,11 +64,11 @@ def require_suite(checkout: Path) -> None:
         )
 
 
-def _cannot_install(members: dict[Project, Wheel]) -> str | None:
-    """The package index has only JAX's releases, with no label."""
+def _cannot_install(members: dict[Project, InspectedWheel]) -> str | None:
+    """Why a part of a set cannot be completed: PyPI has only JAX's releases, with no label."""
     first, wheel = next(iter(members.items()))
     absent = missing_from(list(members))
-    if first.package == "canary" and absent:
+    if absent and not package_named(first.package).follows_releases:
         return f"it cannot run without {' and '.join(project.name for project in absent)}"
     for project in absent:
         if project.role == "pjrt" and members[project._replace(role="plugin")].version.local:
@@ -79,9 +78,11 @@ def _cannot_install(members: dict[Project, Wheel]) -> str | None:
     return None
 
 
-def _from_index(members: dict[Project, Wheel]) -> list[str]:
+def _from_index(members: dict[Project, InspectedWheel]) -> list[str]:
     project, wheel = next(iter(members.items()))
-    partners = (Project("jax", "jax"), Project("jax", "jaxlib")) if project.package == "jax" else ()
+    if not package_named(project.package).follows_releases:
+        return []
+    partners = (Project(project.package, "jax"), Project(project.package, "jaxlib"))
     lacking = [partner.name for partner in partners if partner not in members]
     if project.role == "jax" and len(members) == 1:  # It may have no jaxlib of the same version.
         release = nearest(wheel.name.version)
@@ -89,29 +90,29 @@ def _from_index(members: dict[Project, Wheel]) -> list[str]:
     return [f"{name}=={wheel.version.public}" for name in lacking]
 
 
-def _ceilings(members: dict[Project, Wheel]) -> list[str]:
+def _ceilings(members: dict[Project, InspectedWheel]) -> list[str]:
     """The release's ceilings that an official wheel lacks. Ours carry them, and get no help."""
     project, wheel = next(iter(members.items()))
-    release = nearest(wheel.name.version) if project.package == "jax" else None
-    if not release:
+    release = nearest(wheel.name.version)
+    if not release or not package_named(project.package).follows_releases:
         return []
-    jaxlib = members.get(Project("jax", "jaxlib"))
+    jaxlib = members.get(Project(project.package, "jaxlib"))
     if jaxlib and jaxlib.record and jaxlib.record.origin == "compiled":
         return []
     held = {
-        (canonical(requirement.name), str(clause))
+        (canonicalize_name(requirement.name), str(clause))
         for requirement in (requirements(jaxlib) if jaxlib else ())
         for clause in requirement.specifier
     }
     return [
         f"{name}<{ceiling}"
         for name, ceiling in release.ceilings.items()
-        if not name.startswith("nvidia-") and (canonical(name), f"<{ceiling}") not in held
+        if not name.startswith("nvidia-") and (canonicalize_name(name), f"<{ceiling}") not in held
     ]
 
 
-def _requirement(wheel: Wheel, base: Target) -> str:
-    """With NVIDIA's wheels, which take gigabytes, only if a GPU here would otherwise go unused."""
+def _requirement(wheel: InspectedWheel, base: Environment) -> str:
+    """Asks for NVIDIA's wheels, which take gigabytes, only if a GPU here needs them."""
     path = str(wheel.path.absolute())
     extra = re.search(r"with[-_]cuda", " ".join(wheel.requires or ()))
     major = wheel.project.cuda_major if wheel.project else None
@@ -121,8 +122,8 @@ def _requirement(wheel: Wheel, base: Target) -> str:
     return f"{path}[{extra[0]}]" if lacking else path
 
 
-def _suite(target: Target, checkout: Path, ceilings: Sequence[str]) -> Finding:
-    """In the checkout, whose `jax` has test helpers that the wheel leaves out. Writes nothing."""
+def _suite(target: Environment, checkout: Path, ceilings: Sequence[str]) -> Finding:
+    """Runs in the checkout, because its `jax` has test helpers that the wheel leaves out."""
     listed = checkout.absolute() / "build" / "test-requirements.txt"
     extra: process.Command = ["-r", listed] if listed.is_file() else []
     held = [

@@ -2,28 +2,38 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from build_support.releases.packages import Project
-from build_support.wheels.contents import Wheel, examine
-from build_support.wheels.fault import Fault
-from build_support.wheels.levels import true_platform_tag
-from build_support.wheels.name import canonical
-from build_support.wheels.report import Finding, Status, failed
+from build_support.wheels.binaries import binaries_of
+from build_support.wheels.contents import InspectedWheel, inspect_wheel
+from build_support.wheels.name import WheelName
+from build_support.wheels.read import open_wheel
+from build_support.wheels.report import Fault, Finding, Status, failed
+from build_support.wheels.systems import corrected
 
-__all__ = ["audit", "audit_set", "audit_wheel", "true_platform_tag"]
+
+def true_platform_tag(wheel: Path) -> str:
+    """The manylinux level that the symbols need, never lower than the one claimed."""
+    claimed = WheelName.parse(wheel.name).platform
+    if not claimed.startswith("manylinux"):
+        return claimed
+    with open_wheel(wheel) as archive:
+        return corrected(claimed, binaries_of(archive).values())[0]
 
 
 def audit(wheels: Sequence[Path], *, partial: bool = False) -> list[Finding]:
     """Check one set. If it is `partial`, a member that is missing is no fault."""
-    examined = [examine(path) for path in wheels]
-    each = [finding for wheel in examined for finding in audit_wheel(wheel)]
-    return [*each, *audit_set(examined, partial=partial)]
+    inspected = [inspect_wheel(path) for path in wheels]
+    each = [finding for wheel in inspected for finding in audit_wheel(wheel)]
+    return [*each, *audit_set(inspected, partial=partial)]
 
 
-def audit_wheel(wheel: Wheel) -> list[Finding]:
+def audit_wheel(wheel: InspectedWheel) -> list[Finding]:
     name = wheel.path.name
     if wheel.faults:
         return [failed(fault, name) for fault in wheel.faults]
@@ -41,12 +51,12 @@ def audit_wheel(wheel: Wheel) -> list[Finding]:
     return found
 
 
-def audit_set(wheels: Sequence[Wheel], *, partial: bool = False) -> list[Finding]:
-    named = [w for w in wheels if w.project and "bad-name" not in (f.name for f in w.faults)]
+def audit_set(wheels: Sequence[InspectedWheel], *, partial: bool = False) -> list[Finding]:
+    named = [w for w in wheels if w.project and "bad-name" not in dict(w.faults)]
     members = {wheel.project: wheel for wheel in named if wheel.project}
     if not members:
         return []
-    faults = [*_mixtures(named), *_pins(members), *_cuda_label(members)]
+    faults = [*_mixtures(named), *_pins(members), *_monolithic_gpu_code(members)]
     found = [failed(fault) for fault in faults]
     if absent := [project.name for project in missing_from(list(members))]:
         status: Status = "note" if partial else "fail"
@@ -64,22 +74,20 @@ def missing_from(projects: Sequence[Project]) -> list[Project]:
     return sorted(wanted - set(projects), key=lambda project: project.name)
 
 
-def requirements(wheel: Wheel) -> Iterator[Requirement]:
-    """Those that hold without an extra."""
+def requirements(wheel: InspectedWheel) -> Iterator[Requirement]:
+    """The wheel's requirements, without those of its extras."""
     for line in wheel.requires or ():
         if "extra" not in line.partition(";")[2]:
-            try:
+            with suppress(InvalidRequirement):
                 yield Requirement(line)
-            except InvalidRequirement:
-                continue
 
 
-def _mixtures(wheels: Sequence[Wheel]) -> Iterator[Fault]:
+def _mixtures(wheels: Sequence[InspectedWheel]) -> Iterator[Fault]:
     # jax has a version of its own, and says through its pins what it accepts.
     compiled = [(w, w.project) for w in wheels if w.project and w.project.role != "jax"]
     cuda = [(wheel, project) for wheel, project in compiled if project.cuda_major]
     built = [(w, w.record) for w, _ in compiled if w.record and w.record.origin == "compiled"]
-    aspects: dict[str, list[tuple[Wheel, str | None]]] = {
+    aspects: dict[str, list[tuple[InspectedWheel, str | None]]] = {
         "packages": [(w, project.package) for w, project in compiled],
         "versions": [(w, w.version.public) for w, _ in compiled],
         "platforms": [(w, w.name.system) for w, _ in compiled],
@@ -99,23 +107,23 @@ def _mixtures(wheels: Sequence[Wheel]) -> Iterator[Fault]:
             yield Fault("mixed-set", f"only one can be installed of {', '.join(twins)}")
 
 
-def _pins(members: dict[Project, Wheel]) -> Iterator[Fault]:
-    by_name = {canonical(project.name): wheel for project, wheel in members.items()}
+def _pins(members: dict[Project, InspectedWheel]) -> Iterator[Fault]:
+    by_name = {canonicalize_name(project.name): wheel for project, wheel in members.items()}
     for project, wheel in members.items():
-        wanted = {canonical(requirement.name): requirement for requirement in requirements(wheel)}
+        wanted = {canonicalize_name(need.name): need for need in requirements(wheel)}
         for name in sorted(wanted.keys() & by_name.keys()):
             if not wanted[name].specifier.contains(by_name[name].version, prereleases=True):
                 has = by_name[name].version
                 yield Fault("mixed-set", f"{project.name} needs {wanted[name]}; the set has {has}")
         if project.role == "plugin" and wheel.requires is not None:
             # `==1.0` accepts 1.0 with any label, and so the PJRT of another CUDA.
-            pjrt = canonical(project._replace(role="pjrt").name)
+            pjrt = canonicalize_name(project._replace(role="pjrt").name)
             if pjrt not in wanted or str(wanted[pjrt].specifier) != f"=={wheel.version}":
                 yield Fault("wrong-pin", f"{project.name} must need {pjrt}=={wheel.version}")
 
 
-def _cuda_label(members: dict[Project, Wheel]) -> Iterator[Fault]:
-    """jax's extras take a jaxlib with such a label for the whole of CUDA support."""
+def _monolithic_gpu_code(members: dict[Project, InspectedWheel]) -> Iterator[Fault]:
+    """A label such as `cuda12.cudnn89` promises that jaxlib itself holds the GPU code."""
     if any(project.cuda_major for project in members):
         return
     for wheel in members.values():

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from build_support.wheels.read import Archive
 
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib)$", re.IGNORECASE)
+# How ELF, PE and Mach-O, in this order, name each kind of CPU.
 _MACHINES: dict[int | str, str] = {
     **dict.fromkeys(["EM_X86_64", 0x8664, 0x01000007], "x86_64"),
     **dict.fromkeys(["EM_AARCH64", 0xAA64, 0x0100000C], "aarch64"),
@@ -25,7 +26,7 @@ class Binary:
     machines: tuple[str, ...]
     needs: tuple[str, ...]  # The libraries without which it does not load.
     symbol_versions: frozenset[str] = frozenset()  # Such as GLIBC_2.17.
-    macos: tuple[int, int] = (0, 0)  # The oldest that it runs on.
+    macos: tuple[int, int] = (0, 0)  # The oldest macOS that it runs on.
     gpu_targets: frozenset[str] = frozenset()  # `sm_80` for machine code, `compute_80` for PTX.
     exports: frozenset[str] = frozenset()  # Only those that were asked about.
 
@@ -59,7 +60,7 @@ def read_binary(path: Path, symbol: str | None = None) -> Binary:
             if magic.startswith(b"MZ"):
                 return _pe(path, file, symbol)
             if magic in (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"):
-                return _mach_o(file)
+                return _mach_o(path)
         except Exception as error:  # On damaged input the parsers raise errors of every kind.
             raise ValueError(f"is a damaged library ({error})") from error
     raise ValueError(f"is not a library: it starts with {magic!r}")
@@ -130,27 +131,20 @@ def _pe(path: Path, file: BinaryIO, symbol: str | None) -> Binary:
         )
 
 
-def _mach_o(file: BinaryIO) -> Binary:
-    load_dylib, reexport_dylib, version_min, build_version = 0xC, 0x8000001F, 0x24, 0x32
-    magic, count = _unpack(file, 0, ">II")
-    slices = [0]
-    if magic == 0xCAFEBABE:  # A universal binary.
-        slices = [_unpack(file, 8 + 20 * number, ">8xI")[0] for number in range(min(count, 16))]
+def _mach_o(path: Path) -> Binary:
+    from macholib import MachO, mach_o
+
     machines, needs, floors = [], [], []
-    for start in slices:
-        cpu, commands = _unpack(file, start, "<4xI8xI")
-        machines.append(_machine(cpu))
-        offset = start + 32
-        for _ in range(min(commands, 0xFFFF)):
-            command, size, first, second = _unpack(file, offset, "<IIII")
-            if command in (load_dylib, reexport_dylib):
-                file.seek(offset + first)
-                needs.append(file.read(1024).partition(b"\0")[0].decode())
-            elif command in (version_min, build_version):
-                floors.append(first if command == version_min else second)
-            offset += size
-    floor = min(floors, default=0)
-    return Binary("mach-o", tuple(machines), tuple(needs), macos=(floor >> 16, floor >> 8 & 0xFF))
+    for part in MachO.MachO(path, allow_unknown_load_commands=True).headers:  # One for each CPU.
+        machines.append(_machine(int(part.header.cputype)))
+        needs += [name for _, kind, name in part.walkRelocatables() if kind != "load_weak_dylib"]
+        for load, command, _ in part.commands:
+            if load.cmd == mach_o.LC_BUILD_VERSION:
+                floors.append(int(command.minos))
+            elif load.cmd == mach_o.LC_VERSION_MIN_MACOSX:
+                floors.append(int(command.version))
+    major, minor, _ = struct.unpack(">HBB", min(floors, default=0).to_bytes(4))
+    return Binary("mach-o", tuple(machines), tuple(needs), macos=(major, minor))
 
 
 def _gpu_targets(file: BinaryIO, offset: int, length: int) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Check one wheel of JAX's or the canary's, without running any of it."""
+"""Check one wheel of a set, without running any of it."""
 
 import re
 from collections.abc import Iterator
@@ -8,15 +8,15 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from build_support.releases.packages import Project, project_of
-from build_support.wheels import levels
+from build_support.base.versions import numbers
+from build_support.releases.packages import Project, WheelContents, package_named
 from build_support.wheels.binaries import Binary, binaries_of, is_library
-from build_support.wheels.fault import BadWheelError, Fault, some
 from build_support.wheels.integrity import check_integrity
 from build_support.wheels.name import WheelName
 from build_support.wheels.read import Archive, open_wheel
-from build_support.wheels.record import Record, read_record
-from build_support.wheels.rules import Kind, rules
+from build_support.wheels.record import Record, project_of_wheel, record_of
+from build_support.wheels.report import BadWheelError, Fault, some
+from build_support.wheels.systems import corrected, macos_needed, systems
 
 _FORMATS = {"linux": "elf", "win": "pe", "macosx": "mach-o"}
 _MACHINES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
@@ -25,10 +25,11 @@ _FATAL = {"bad-name", "not-a-wheel", "truncated", "corrupt", "too-large", "unsaf
 
 
 @dataclass
-class Wheel:
+class InspectedWheel:
     """What was learnt of a wheel. `requires` is None if it could not be read."""
 
     path: Path
+    project: Project | None
     faults: list[Fault]
     requires: tuple[str, ...] | None = None
     record: Record | None = None
@@ -43,72 +44,66 @@ class Wheel:
         return Version(self.name.version)
 
     @property
-    def project(self) -> Project | None:
-        return project_of(self.path.name.partition("-")[0])
-
-    @property
     def gpu_targets(self) -> list[str]:
         found = {target for binary in self.binaries.values() for target in binary.gpu_targets}
-        return sorted(found, key=lambda target: (target[0] == "c", len(target), target))
+        return sorted(found, key=lambda target: (target.startswith("compute"), numbers(target)))
 
     @property
     def cuda_needs(self) -> list[str]:
         """NVIDIA's libraries without which it does not even load."""
-        return sorted(
-            {
-                need
-                for binary in self.binaries.values()
-                for need in binary.needs
-                if rules().libraries[binary.format].is_cuda(need)
-            }
-        )
+        found: set[str] = set()
+        for binary in self.binaries.values():
+            found.update(filter(systems().libraries[binary.format].is_cuda, binary.needs))
+        return sorted(found)
 
 
-def examine(path: Path) -> Wheel:
-    wheel = Wheel(path, check_integrity(path))
+def inspect_wheel(path: Path) -> InspectedWheel:
+    wheel = InspectedWheel(path, project_of_wheel(path), check_integrity(path))
     if not wheel.project or _FATAL & {fault.name for fault in wheel.faults}:
         return wheel
-    kind = rules().kinds[wheel.project.package].get(wheel.project.role, Kind())
+    expected = getattr(package_named(wheel.project.package), wheel.project.role)
     try:
         with open_wheel(path) as archive:
             wheel.requires = archive.metadata.requires
-            wheel.record = read_record(path)
+            wheel.record = record_of(archive)
             wheel.faults += _tags(wheel.name, archive)
-            wheel.faults += _members(wheel, kind, archive)
-            wheel.binaries = binaries_of(archive, kind.exports)
+            wheel.faults += _members(wheel, expected, archive)
+            wheel.binaries = binaries_of(archive, expected.exports)
     except BadWheelError as error:
-        wheel.faults += [] if error.fault in wheel.faults else [error.fault]
+        if error.fault not in wheel.faults:
+            wheel.faults.append(error.fault)
         return wheel
-    wheel.faults += [*_platform(wheel), *_links(wheel), *_compiled_code(wheel, kind)]
+    wheel.faults += [*_platform(wheel), *_links(wheel), *_compiled_code(wheel, expected)]
     return wheel
 
 
 def _tags(name: WheelName, archive: Archive) -> Iterator[Fault]:
     """Only WHEEL shows that a Linux wheel was renamed for another Python."""
     inside = [tag.strip() for tag in archive.headers("WHEEL").get_all("Tag", [])]
-    if not {t.rpartition("-")[0] for t in inside} & {t.rpartition("-")[0] for t in name.tags}:
+    pythons = {tag.rpartition("-")[0] for tag in name.tags}
+    if not any(tag.rpartition("-")[0] in pythons for tag in inside):
         yield Fault("wrong-python", f"WHEEL says that it is for {some(inside) or 'nothing'}")
 
 
-def _members(wheel: Wheel, kind: Kind, archive: Archive) -> Iterator[Fault]:
+def _members(wheel: InspectedWheel, expected: WheelContents, archive: Archive) -> Iterator[Fault]:
     assert wheel.project
     extension = "pyd" if wheel.name.platform.startswith("win") else "so"
     for fault, patterns, members in (
-        ("missing-library", kind.libraries, list(filter(is_library, archive.files))),
-        ("missing-file", kind.files, list(archive.files)),
+        ("missing-library", expected.libraries, list(filter(is_library, archive.files))),
+        ("missing-file", expected.files, list(archive.files)),
     ):
         for pattern in patterns:
             choices = pattern.format(cuda=wheel.project.cuda_major, ext=extension).split("|")
             if not any(fnmatchcase(member, choice) for member in members for choice in choices):
                 yield Fault(fault, f"it has no {' or '.join(choices)}")
-    if group := kind.entry_points:
+    if group := expected.entry_points:
         member = f"{archive.dist_info}/entry_points.txt"
         text = archive.read(member).decode(errors="replace") if member in archive.files else ""
         if not re.search(rf"(?m)^\[{group}\]\s+[\w.-]+ *=", text):
             yield Fault("no-entry-point", f"entry_points.txt has nothing under [{group}]")
 
 
-def _platform(wheel: Wheel) -> Iterator[Fault]:
+def _platform(wheel: InspectedWheel) -> Iterator[Fault]:
     platform = wheel.name.platform
     format_ = next((value for key, value in _FORMATS.items() if key in platform), None)
     machine = next((value for key, value in _MACHINES.items() if platform.endswith(key)), None)
@@ -119,21 +114,21 @@ def _platform(wheel: Wheel) -> Iterator[Fault]:
     ]
     if foreign:
         yield Fault("wrong-architecture", f"{some(foreign, 2)} cannot run on {platform}")
-    tag, symbol = levels.corrected(platform, wheel.binaries.values())
+    tag, symbol = corrected(platform, wheel.binaries.values())
     if symbol:
         yield Fault("wrong-platform-tag", f"it needs {symbol}, so its tag must be {tag}")
-    if macos := levels.macos_needed(platform, wheel.binaries.values()):
+    if macos := macos_needed(platform, wheel.binaries.values()):
         yield Fault("wrong-platform-tag", f"it needs macOS {macos}")
 
 
-def _links(wheel: Wheel) -> Iterator[Fault]:
+def _links(wheel: InspectedWheel) -> Iterator[Fault]:
     assert wheel.project
     own = {_base_name(member) for member in wheel.binaries}
     may_use_cuda = wheel.project.cuda_major or wheel.gpu_targets
     pythons = {"python3.dll", "python3t.dll", f"python{wheel.name.abi.removeprefix('cp')}.dll"}
     lacking: dict[str, list[str]] = {}
     for member, binary in wheel.binaries.items():
-        known = rules().libraries[binary.format]
+        known = systems().libraries[binary.format]
         for need in binary.needs:
             # A link by absolute path, as to a Homebrew library, finds no copy in the wheel.
             shipped = _base_name(need) in own and not need.startswith("/")
@@ -144,22 +139,19 @@ def _links(wheel: Wheel) -> Iterator[Fault]:
         if re.fullmatch(r"python3\d+t?\.dll", need.lower()):
             yield Fault("wrong-python", f"{some(members, 1)} needs {need}")
         else:
-            yield Fault(
-                "missing-library",
-                f"{need} is neither in the wheel nor on users' machines; it is needed by "
-                + some(members, 2),
-            )
+            detail = f"{need} is neither in the wheel nor on users' machines"
+            yield Fault("missing-library", f"{detail}; it is needed by {some(members, 2)}")
 
 
 def _base_name(path: str) -> str:
     return path.rpartition("/")[2].lower()
 
 
-def _compiled_code(wheel: Wheel, kind: Kind) -> Iterator[Fault]:
+def _compiled_code(wheel: InspectedWheel, expected: WheelContents) -> Iterator[Fault]:
     binaries = wheel.binaries.values()
-    if kind.exports and binaries and not any(binary.exports for binary in binaries):
-        yield Fault("no-entry-point", f"no library exports {kind.exports}")
-    if kind.gpu_code and not wheel.gpu_targets:
+    if expected.exports and binaries and not any(binary.exports for binary in binaries):
+        yield Fault("no-entry-point", f"no library exports {expected.exports}")
+    if expected.gpu_code and not wheel.gpu_targets:
         yield Fault("no-gpu-code", "no library holds a CUDA kernel")
     if wheel.record and wheel.gpu_targets:
         # By number alone: compilers differ in whether `compute_90` brings `sm_90` along.

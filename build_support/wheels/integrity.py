@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from build_support.wheels.fault import BadWheelError, Fault, some
-from build_support.wheels.name import WheelName, canonical
-from build_support.wheels.read import Archive, open_wheel
+from build_support.wheels.name import WheelName
+from build_support.wheels.read import Archive, Metadata, open_wheel
+from build_support.wheels.report import BadWheelError, Fault, some
 
 # RECORD cannot hold its own hash, nor those of its signatures.
 UNLISTED = ("RECORD", "RECORD.jws", "RECORD.p7s")
@@ -64,10 +65,15 @@ def unsafe_paths(archive: Archive) -> Iterator[Fault]:
             yield Fault("unsafe-path", f"{some([ascii(name) for name in names])} {problem}")
 
 
+def same_but_for_label(name: WheelName, metadata: Metadata) -> bool:
+    named, inside = (Version(v.partition("+")[0]) for v in (name.version, metadata.version))
+    return named == inside and canonicalize_name(name.project) == canonicalize_name(metadata.name)
+
+
 def _names(archive: Archive, name: WheelName) -> Iterator[Fault]:
     metadata = archive.metadata
     named, inside = Version(name.version), Version(metadata.version)
-    if canonical(name.project) != canonical(metadata.name) or named.public != inside.public:
+    if not same_but_for_label(name, metadata):
         yield Fault("wrong-name", f"METADATA says {metadata.name} {metadata.version}")
     elif named != inside:
         yield Fault(
@@ -82,9 +88,9 @@ def _names(archive: Archive, name: WheelName) -> Iterator[Fault]:
 
 
 def _is_folder_of(dist_info: str, project: str, version: Version) -> bool:
-    spelt_project, _, spelt_version = dist_info.removesuffix(".dist-info").rpartition("-")
+    name, _, number = dist_info.removesuffix(".dist-info").rpartition("-")
     try:
-        return canonical(spelt_project) == canonical(project) and Version(spelt_version) == version
+        return canonicalize_name(name) == canonicalize_name(project) and Version(number) == version
     except InvalidVersion:
         return False
 

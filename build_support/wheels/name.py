@@ -4,21 +4,18 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from build_support.wheels.fault import BadWheelError, Fault
+from build_support.wheels.report import BadWheelError, Fault
 
 BUILD_RECORD = "jax-wheels.json"  # In dist-info.
+canonical = canonicalize_name
 
 _NAME = re.compile(
     r"([A-Za-z0-9][\w.]*)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+)-([\w.]+)-([\w.]+)\.whl", re.ASCII
 )
 _LEVEL = re.compile(r"(?<=^manylinux)(?:\d+|_\d+_\d+)|(?<=^macosx)_\d+_\d+")
-
-
-def canonical(project: str) -> str:
-    """A project's name as an index spells it."""
-    return re.sub(r"[-_.]+", "-", project).lower()
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class WheelName:
 
     @property
     def identity(self) -> str:
-        """Equal for names that differ only in spelling, or in a level that a build corrected."""
-        project = canonical(self.project).replace("-", "_")
+        """Equal for names that differ only in spelling, or in their manylinux or macOS level."""
+        project = canonicalize_name(self.project).replace("-", "_")
         version = str(Version(self.version))
         return str(WheelName(project, version, self.build, self.python, self.abi, self.system))

@@ -16,7 +16,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from build_support.base.text import human_size
-from build_support.wheels.fault import BadWheelError, Fault, some
+from build_support.wheels.report import BadWheelError, Fault, some
 
 MAX_MEMBERS = 50_000
 MAX_UNPACKED = 16 * 10**9
@@ -43,7 +43,7 @@ class Archive:
         self.path = path
         self.zip = archive
         self.files = {info.filename: info for info in archive.infolist() if not info.is_dir()}
-        self._small: dict[str, bytes] = {}  # What `read` has unpacked, which others ask for again.
+        self._small: dict[str, bytes] = {}  # Files of dist-info, which are read several times.
 
     def error(self, name: str, detail: str) -> BadWheelError:
         return BadWheelError(self.path.name, Fault(name, detail))
@@ -111,8 +111,8 @@ def _headers(raw: bytes) -> Message:
     return HeaderParser().parsestr(raw.decode(errors="replace"))
 
 
-class _Rationed(io.BufferedReader):
-    """zipfile reads an archive's whole directory at once, whatever size that claims."""
+class _BoundedReader(io.BufferedReader):
+    """Refuses a huge read: zipfile loads the whole directory at once, whatever size it claims."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > MAX_TEXT:
@@ -123,7 +123,7 @@ class _Rationed(io.BufferedReader):
 
 @contextmanager
 def open_wheel(path: Path) -> Iterator[Archive]:
-    with _Rationed(io.FileIO(path)) as file:
+    with _BoundedReader(io.FileIO(path)) as file:
         start = file.read(4)
         try:
             archive = zipfile.ZipFile(file)

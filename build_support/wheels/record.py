@@ -1,5 +1,6 @@
 """The build record that each wheel of ours carries in its dist-info."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -7,8 +8,9 @@ import msgspec
 
 from build_support.base import files
 from build_support.base.formats import decode_versioned
-from build_support.wheels.fault import BadWheelError, Fault
+from build_support.releases.packages import Project, project_of
 from build_support.wheels.name import BUILD_RECORD
+from build_support.wheels.report import BadWheelError, Fault
 
 if TYPE_CHECKING:
     from build_support.wheels.read import Archive
@@ -60,7 +62,7 @@ def write_sidecar(wheel: Path, record: Record) -> None:
 
 def read_record(wheel: Path) -> Record | None:
     """The record in the wheel, else the one beside it."""
-    from build_support.wheels.read import open_wheel  # `plan` needs only `Record`.
+    from build_support.wheels.read import open_wheel  # Imported late, to keep `plan` quick.
 
     with open_wheel(wheel) as archive:
         return record_of(archive)
@@ -71,3 +73,13 @@ def record_of(archive: "Archive") -> Record | None:
         return decode(archive.read(member), archive.path.name)
     beside = sidecar(archive.path)
     return decode(beside.read_bytes(), beside.name) if beside.is_file() else None
+
+
+def project_of_wheel(wheel: Path) -> Project | None:
+    """The wheel's place in a set. It is opened only if its name does not tell."""
+    name = wheel.name.partition("-")[0]
+    if not (project := project_of(name)):
+        with suppress(BadWheelError, OSError):  # The archive checks report these.
+            record = read_record(wheel)
+            project = project_of(name, record.package) if record else None
+    return project

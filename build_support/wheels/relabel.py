@@ -5,20 +5,18 @@ import re
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from build_support.base import files
 from build_support.base.errors import UsageError
-from build_support.releases.packages import project_of
-from build_support.wheels.integrity import UNLISTED, unsafe_paths
-from build_support.wheels.name import BUILD_RECORD, WheelName, canonical
+from build_support.releases.packages import package_named, project_of
+from build_support.wheels.integrity import UNLISTED, same_but_for_label, unsafe_paths
+from build_support.wheels.name import BUILD_RECORD, WheelName
 from build_support.wheels.read import Archive, open_wheel
+from build_support.wheels.record import Record, decode, encode, project_of_wheel
 from build_support.wheels.write import Writer
-
-if TYPE_CHECKING:  # Most wheels need no record, and its library takes long to import.
-    from build_support.wheels.record import Record
 
 _REQUIREMENT = re.compile(
     r"(?P<head>(?P<name>[\w.-]+)(?: ?\[[^]]*\])?)(?P<versions>[^;@]*)(?P<marker>;.*)?"
@@ -33,7 +31,7 @@ def relabel(
     version: str | None = None,
     build_tag: int | None = None,
     platform_tag: str | None = None,
-    record: "Record | None" = None,
+    record: Record | None = None,
     ceilings: Mapping[str, str] = {},
     pins: Mapping[str, str] = {},
 ) -> Path:
@@ -50,7 +48,8 @@ def relabel(
         build=old.build if build_tag is None else str(build_tag or ""),
         platform=platform_tag or old.platform,
     )
-    if (project := project_of(old.project)) and project.role == "plugin":
+    project = project_of(old.project, record.package) if record else project_of_wheel(wheel)
+    if project and project.role == "plugin":
         pins = {**pins, project._replace(role="pjrt").name: new.version}
     target = out / str(new)
     with files.staged(target) as draft:
@@ -61,8 +60,6 @@ def relabel(
                 "WHEEL": _wheel_file(source, new),
             }
             if record:
-                from build_support.wheels.record import encode
-
                 rewritten[BUILD_RECORD] = encode(record)
             _write(source, Writer(archive), f"{new.project}-{new.version}", rewritten)
         if target.exists() and files.sha256(target) != files.sha256(draft):
@@ -79,7 +76,8 @@ def release_ceilings(wheel: Path) -> dict[str, str]:
 
     name = WheelName.parse(wheel.name)
     project = project_of(name.project)
-    release = nearest(name.version) if project and project.package == "jax" else None
+    follows = project and package_named(project.package).follows_releases
+    release = nearest(name.version) if follows else None
     return release.ceilings if release else {}
 
 
@@ -96,18 +94,15 @@ def _labelled(version: str, label: str) -> str:
 
 def _require_sound(source: Archive, name: WheelName) -> None:
     """All that can be checked without unpacking. Only the label may disagree with METADATA."""
-    for fault in unsafe_paths(source):
+    if fault := next(unsafe_paths(source), None):
         raise source.error(*fault)
     metadata = source.metadata
-    inside = canonical(metadata.name), Version(Version(metadata.version).public)
-    if inside != (canonical(name.project), Version(Version(name.version).public)):
+    if not same_but_for_label(name, metadata):
         raise source.error("wrong-name", f"METADATA says {metadata.name} {metadata.version}")
     for member in source.listing():
         if member not in source.files and not member.endswith("/"):
             raise source.error("missing-file", f"RECORD lists {member}, which the archive lacks")
     if (member := f"{source.dist_info}/{BUILD_RECORD}") in source.files:
-        from build_support.wheels.record import decode
-
         decode(source.read(member), source.path.name)  # Refuses a newer format.
 
 
@@ -116,7 +111,8 @@ def _write(source: Archive, writer: Writer, stem: str, rewritten: Mapping[str, b
     moved = {old: new, old.removesuffix("dist-info") + "data": f"{stem}.data"}
     dropped = {f"{old}/{name}" for name in (*rewritten, *UNLISTED)}
     listing = source.listing()
-    for member in sorted(source.files.keys() - dropped, key=lambda m: (m.startswith(old), m)):
+    kept = source.files.keys() - dropped
+    for member in sorted(kept, key=lambda name: (name.startswith(old), name)):  # dist-info last.
         digest, _ = listing.get(member, ("", ""))
         if not digest:
             raise source.error("bad-record", f"RECORD has no hash for {member}")
@@ -154,15 +150,15 @@ def _wheel_file(source: Archive, name: WheelName) -> bytes:
 def _metadata(
     source: Archive, version: str, ceilings: Mapping[str, str], pins: Mapping[str, str]
 ) -> bytes:
-    too_new = {canonical(project): limit for project, limit in ceilings.items()}
-    exact = {canonical(project): pin for project, pin in pins.items()}
+    too_new = {canonicalize_name(project): limit for project, limit in ceilings.items()}
+    exact = {canonicalize_name(project): pin for project, pin in pins.items()}
 
     def change(key: str, value: str) -> list[str] | None:
         if key == "version":
             return [f"Version: {version}"]
         if key != "requires-dist" or not (parts := _REQUIREMENT.fullmatch(value)):
             return None
-        project = canonical(parts["name"])
+        project = canonicalize_name(parts["name"])
         if project in exact:
             clauses = [f"=={exact[project]}"]
         elif project in too_new:

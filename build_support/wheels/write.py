@@ -30,7 +30,7 @@ class Writer:
         new = _entry(name, executable=bool(old.external_attr >> 16 & stat.S_IXUSR))
         new.compress_type, new.CRC = old.compress_type, old.CRC
         new.compress_size, new.file_size = old.compress_size, old.file_size
-        # zipfile has no call for this, so we do what its own `mkdir` does.
+        # zipfile cannot add bytes that are compressed already, so we register the entry ourselves.
         file = self._zip.fp
         assert file is not None
         new.header_offset = file.tell()

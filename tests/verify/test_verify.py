@@ -7,7 +7,8 @@ import pytest
 
 from build_support.base.errors import Error
 from build_support.verify import verify_set
-from build_support.wheels.sets import sets_of
+from build_support.verify.sets import sets_of
+from build_support.wheels.record import Record
 from tests.support.tools import jax_wheels
 from tests.support.wheels import make_wheel
 from tests.wheels.libraries import Sets, on_linux
@@ -32,9 +33,9 @@ def test_a_folder_of_many_pythons_and_releases_is_sorted_into_sets():
     assert sets_of([old, plugins[0]]) == [[old, plugins[0]]]
 
 
-def test_usage(tmp_path):
+def test_bad_usage_is_refused_with_its_cause(tmp_path, cli):
     wheel = make_wheel(tmp_path / "other", "demo", "1.0")
-    assert "skip: contents" in jax_wheels("verify", wheel).stdout
+    assert "skip: contents" in cli("verify", wheel).out
     (tmp_path / "empty").mkdir()
     for arguments, cause in {
         (): "nothing to verify",
@@ -43,7 +44,13 @@ def test_usage(tmp_path):
         (wheel, "--installed"): "takes no PATH",
         (wheel, "--jax-tests", "empty"): "no tests folder",
     }.items():
-        assert cause in jax_wheels("verify", *arguments, expect=2).stderr
+        assert cause in cli("verify", *arguments, expect=2).err
+
+
+def test_a_name_that_only_looks_like_a_sets_is_a_stranger(tmp_path):
+    stranger = make_wheel(tmp_path, "matplotlib", "3.9")
+    borrowed = make_wheel(tmp_path, "zlib", "1", record=Record(key="k", version="1"))
+    assert sets_of([stranger, borrowed]) == []
 
 
 @pytest.mark.slow
@@ -67,6 +74,14 @@ class TestWithLibraries:
             "skip: kernel: there is no GPU",
             "7 passed, 0 failed, 1 skipped",
         ]
+
+    def test_a_set_of_any_package_is_known_by_its_build_records(self, sets, cli):
+        sets.package = "third"
+        named = {"record": Record(key="k", version="1.0", package="third")}
+        sets.core(tag=HERE, **named), sets.plugin(tag=HERE, **named)
+        assert "it has no third_cuda12_pjrt" in cli("verify", "dist", expect=1).out
+        sets.pjrt(**named)
+        assert "ok: canarylib: it ran" in cli("verify", "dist").out
 
     def test_a_crash_after_a_pass_is_a_failure(self, sets, capsys):
         main = "import os; print('ok: core: ran', flush=True); os.kill(os.getpid(), 4)"

@@ -35,11 +35,13 @@ def fat_binary(*capabilities):
 class Sets:
     """Makes wheels in `folder`. `change` replaces members, or drops them with None."""
 
-    def __init__(self, folder, libraries):
-        self.folder, self.libraries = folder, libraries
+    def __init__(self, folder, libraries, package="canary"):
+        self.folder, self.libraries, self.package = folder, libraries, package
 
     def _make(self, name, version, files, change, **options):
         files = {k: v for k, v in (files | (change or {})).items() if v is not None}
+        files = {k.replace("canary", self.package, 1): v for k, v in files.items()}
+        name = name.replace("canary", self.package)
         return make_wheel(self.folder, name, version, files=files, **options)
 
     def core(self, version="1.0+selfbuilt", change=None, tag=TAG, **options):
@@ -53,7 +55,7 @@ class Sets:
 
     def plugin(self, version="1.0+cuda121", change=None, tag=TAG, pin=None, **options):
         files = {"canary_cuda12_plugin/cuda_plugin_extension.so": self.libraries["plain"]}
-        options |= {"tag": tag, "requires": [f"canary-cuda12-pjrt=={pin or version}"]}
+        options |= {"tag": tag, "requires": [f"{self.package}-cuda12-pjrt=={pin or version}"]}
         return self._make("canary_cuda12_plugin", version, files, change, **options)
 
     def pjrt(self, version="1.0+cuda121", change=None, **options):

@@ -23,7 +23,7 @@ def record(**fields):
     return Record(key="k", version="1.0", **fields)
 
 
-def test_a_sound_set(sets):
+def test_a_sound_set_passes(sets):
     found = audit(
         [sets.core(), sets.plugin(), sets.pjrt(record=record(gpu_targets=("compute_90",)))]
     )
@@ -39,7 +39,7 @@ def test_a_missing_member_is_a_fault_unless_a_part_was_asked_for(sets):
     assert faults(audit([sets.core()])) == []
 
 
-def test_mixed_sets(sets):
+def test_each_kind_of_mixed_set_is_named(sets):
     core, plugin, pjrt = sets.core(), sets.plugin(), sets.pjrt()
     mixtures = {
         "versions differ": [sets.core("1.1"), plugin, pjrt],
@@ -81,7 +81,7 @@ def test_cuda_wheels_need_gpu_code(sets, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["libcrypto.so.3", "libpython3.11.so.1.0", "libcudart.so.12"])
-def test_a_library_that_only_the_build_machine_has(sets, tmp_path, name):
+def test_a_library_that_only_the_build_machine_has_is_missing(sets, tmp_path, name):
     compile_library(tmp_path / name)
     wheel = sets.core(change={COMMON: compile_library(tmp_path / "a.so", "", tmp_path / name)})
     assert f"fail: missing-library: {wheel.name}: {name} is neither" in text(wheel)
@@ -95,7 +95,7 @@ def test_a_cuda_wheel_may_link_to_cuda(sets, tmp_path):
     assert "loads only with libcudart.so.12" in text(wheel)
 
 
-def test_a_wheel_renamed_for_another_machine_or_python(sets):
+def test_a_wheel_renamed_for_another_machine_or_python_fails(sets):
     assert alone(sets.core(tag="cp311-cp311-manylinux_2_28_aarch64")) == ["wrong-architecture"]
     assert alone(sets.core(tag="cp311-cp311-macosx_11_0_x86_64")) == ["wrong-architecture"]
     wheel = sets.core()

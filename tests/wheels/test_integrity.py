@@ -30,6 +30,7 @@ def test_every_truncation_is_named(wheel):
         assert faults(wheel) == ["truncated"], length
 
 
+@pytest.mark.slow
 def test_no_flipped_byte_changes_the_contents_unnoticed(wheel):
     data, before = wheel.read_bytes(), members_of(wheel)
     noticed = 0
@@ -79,12 +80,12 @@ def test_contents_must_match_record(wheel, change, fault):
 
 
 @pytest.mark.parametrize("member", ["../x", "a/../../x", "/etc/x", "C:/x", "a\\..\\x", "a\nb"])
-def test_paths_that_escape(wheel, member):
+def test_paths_that_escape_are_unsafe(wheel, member):
     pack(wheel, members_of(wheel) | {member: ""}, INFO)
     assert "unsafe-path" in faults(wheel)
 
 
-def test_links_and_twins(wheel):
+def test_links_and_members_that_are_there_twice_are_unsafe(wheel):
     link = zipfile.ZipInfo("demo/link")
     link.external_attr = 0o120777 << 16
     with zipfile.ZipFile(wheel, "a") as archive:
@@ -103,13 +104,15 @@ def test_a_huge_claim_is_refused_before_anything_is_unpacked(wheel):
     assert faults(wheel) == ["too-large"]
 
 
-def test_too_many_members(wheel):
+@pytest.mark.slow
+def test_too_many_members_are_refused(wheel):
     with zipfile.ZipFile(wheel, "a") as archive:
         archive.writestr("x", "")
         archive.filelist += [archive.getinfo("x")] * read.MAX_MEMBERS
     assert faults(wheel) == ["too-large"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["directory", "METADATA", "member"])
 def test_memory_stays_small(wheel, where):
     if where == "directory":

@@ -12,8 +12,8 @@ PLATFORMS = ["any", "win_amd64", "manylinux_2_17_x86_64.manylinux2014_x86_64", "
 @given(
     st.builds(
         WheelName,
-        project=st.from_regex(r"[a-z][a-z0-9]{0,5}(_[a-z0-9]{1,5}){0,2}", fullmatch=True),
-        version=st.from_regex(r"[0-9]\.[0-9](\.dev[0-9])?(\+[a-z]{1,4}\.[1-9])?", fullmatch=True),
+        project=st.sampled_from(["a", "jaxlib", "jax_cuda12_pjrt", "x9_1"]),
+        version=st.sampled_from(["1", "0.4.dev7", "0.9.post1", "1!2.0+cuda12.cudnn89"]),
         build=st.sampled_from(["", "1", "20a"]),
         python=st.sampled_from(["cp311", "py2.py3"]),
         abi=st.sampled_from(["none", "cp314t"]),

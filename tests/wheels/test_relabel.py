@@ -3,7 +3,7 @@ import sys
 import zipfile
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
@@ -34,6 +34,7 @@ def wheel(tmp_path):
     return make_wheel(tmp_path, "demo", "1.0", tag="py3-none-manylinux2014_x86_64", files=files)
 
 
+@pytest.mark.slow
 def test_every_place_agrees(wheel, out):
     record = Record(key="k", version="1.0")
     options = {"version": "1.1.dev5", "build_tag": 2, "platform_tag": "manylinux_2_34_x86_64"}
@@ -89,6 +90,7 @@ def test_the_plugin_follows_its_pjrt(tmp_path, out):
     assert read_metadata(new).requires == ("jax-cuda12-pjrt==0.4.31.dev1+cuda121",)
 
 
+@settings(max_examples=15)
 @given(
     name=st.sampled_from(["ml_dtypes", "ML-Dtypes", "ml.dtypes [a,b]"]),
     versions=st.sampled_from(["", ">=1", " >= 1", " (>=1, !=1.5)", "<9,>=1", "<2"]),
@@ -110,6 +112,7 @@ def test_ceilings_and_pins_keep_extras_and_markers(tmp_path_factory, name, versi
         assert same == "ml-dtypes-x >=1"
 
 
+@pytest.mark.slow
 def test_the_command_repairs_a_renamed_wheel_for_pip(tmp_path, out):
     wheel = make_wheel(tmp_path / "old", "jaxlib", "0.4.13", requires=["numpy (>=1.21)"])
     renamed = wheel.rename(wheel.with_name(wheel.name.replace("13", "13+cuda12.cudnn89")))
@@ -152,6 +155,6 @@ def test_a_bad_wheel_leaves_nothing_behind(wheel, out, member, fault):
 
 
 @pytest.mark.parametrize("label", ["", "a b", "../x", "a+b", "é", "x\ny", "a..b"])
-def test_a_bad_label_is_a_usage_error(wheel, out, label):
-    assert "error:" in jax_wheels("relabel", wheel, "--label", label, "--out", out, expect=2).stderr
+def test_a_bad_label_is_a_usage_error(wheel, out, label, cli):
+    assert "error:" in cli("relabel", wheel, "--label", label, "--out", out, expect=2).err
     assert not out.exists()

@@ -5,7 +5,7 @@ import pytest
 from build_support.verify.gpu import runs_on, runtime_libraries
 from build_support.wheels.audit import audit
 from build_support.wheels.binaries import Binary
-from build_support.wheels.levels import corrected
+from build_support.wheels.systems import corrected
 from tests.support.wheels import make_wheel
 
 
@@ -40,7 +40,7 @@ def mach_o(need, macos):
         ("/usr/lib/libc++.1.dylib", 14, "fail: wrong-platform-tag"),
     ],
 )
-def test_macos_libraries(tmp_path, need, macos, expected):
+def test_macos_links_and_versions_are_checked(tmp_path, need, macos, expected):
     files = {
         "canarylib/__init__.py": "",
         "canarylib/__main__.py": "",

@@ -1,0 +1,72 @@
+"""What users' machines supply, and the oldest of them that a wheel's libraries run on."""
+
+import functools
+import re
+import tomllib
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+from packaging.version import Version
+
+from build_support.wheels.binaries import Binary
+
+_LEVEL_OF_OLD_TAG = {"manylinux1": 5, "manylinux2010": 12, "manylinux2014": 17}
+_LEVEL_OF_UNNUMBERED_SYMBOL = {"GLIBC_ABI_DT_RELR": 36}
+
+
+class KnownLibraries(msgspec.Struct, frozen=True):
+    system: str
+    cuda: str
+
+    def is_system(self, name: str) -> bool:
+        return any(fnmatchcase(name.lower(), pattern) for pattern in self.system.split())
+
+    def is_cuda(self, name: str) -> bool:
+        return any(fnmatchcase(name.lower(), pattern) for pattern in self.cuda.split())
+
+
+class Systems(msgspec.Struct, frozen=True, rename="kebab"):
+    libraries: dict[str, KnownLibraries]
+    cuda_runtime: dict[str, dict[str, str]]
+    manylinux: dict[int, dict[str, str]]
+
+
+@functools.cache
+def systems() -> Systems:
+    text = Path(__file__).with_suffix(".toml").read_text("utf-8")
+    return msgspec.convert(tomllib.loads(text), Systems, str_keys=True)
+
+
+def corrected(platform: str, binaries: Iterable[Binary]) -> tuple[str, str]:
+    """The right platform tag, and the symbol version that sets it if the claim is too low."""
+    symbols = {symbol for binary in binaries for symbol in binary.symbol_versions}
+    newest = max(sorted(symbols, reverse=True), key=glibc_level, default="")
+    needed = glibc_level(newest)
+    for tag in platform.split("."):
+        match = re.fullmatch(r"(manylinux\d+|manylinux_2_(\d+))_(\w+)", tag)
+        if match and needed > int(match[2] or _LEVEL_OF_OLD_TAG.get(match[1], 0)):
+            return f"manylinux_2_{needed}_{match[3]}", newest
+    return platform, ""
+
+
+def macos_needed(platform: str, binaries: Iterable[Binary]) -> str | None:
+    """The macOS that the libraries need, if it is newer than the tag says."""
+    needed = max((binary.macos for binary in binaries), default=(0, 0))
+    claims = [(int(a), int(b)) for a, b in re.findall(r"macosx_(\d+)_(\d+)", platform)]
+    return "{}.{}".format(*needed) if claims and needed > min(claims) else None
+
+
+def glibc_level(symbol: str) -> int:
+    """The lowest N for which every system with glibc 2.N has this symbol version."""
+    if not (match := re.fullmatch(r"([A-Z]+)_(\d+(?:\.\d+)+)", symbol)):
+        return _LEVEL_OF_UNNUMBERED_SYMBOL.get(symbol, 0)
+    library, version = match[1], Version(match[2])
+    if library == "GLIBC":
+        return version.minor
+    levels = systems().manylinux
+    for level, newest in sorted(levels.items()):
+        if library not in newest or version <= Version(newest[library]):
+            return 0 if level == min(levels) else level  # The table says nothing of older systems.
+    return max(levels) + 1
