@@ -15,7 +15,7 @@ from build_support.cli.options import with_settings
 from build_support.config.settings import Settings
 
 if TYPE_CHECKING:
-    from build_support.index.publish import Outcome
+    from build_support.index.publish import Publication
 
 _STORE = ["index.to", "index.channel", "index.account-url", "index.credential"]
 _PAGES = ["index.base-url", "index.web-url", "index.url-mode", "index.templates"]
@@ -123,26 +123,24 @@ def check_command(settings: Settings, deep: bool, repair: bool) -> None:
 def serve_command(settings: Settings, port: int) -> None:
     """Serve a folder's index on this machine, until Ctrl-C."""
     from build_support.index.serve import serving
-    from build_support.index.target import folder_of
+    from build_support.index.stores import open_store
 
-    folder = folder_of(settings.index)
-    if folder is None:
+    store = open_store(settings.index)
+    if store.remote:
         raise UsageError("Azure serves its index itself.", "Give `--to FOLDER`.")
-    with serving(folder, port) as url, suppress(KeyboardInterrupt):
+    with serving(Path(store.location).parent, port) as url, suppress(KeyboardInterrupt):
         console.result(f"{url}/{settings.index.channel}/index.html")
         while True:
             time.sleep(3600)
 
 
-def _report(outcome: "Outcome", dry_run: bool) -> None:
+def _report(done: "Publication", dry_run: bool) -> None:
     verb = "would add" if dry_run else "added"
-    lines = [f"{verb}  {path}" for path in outcome.added]
-    lines += [f"already there  {path}" for path in outcome.skipped]
+    lines = [f"{verb}  {path}" for path in done.added]
+    lines += [f"already there  {path}" for path in done.skipped]
     if dry_run or len(lines) <= _MOST_LINES:
         for line in lines:
             console.result(line)
-    console.result(
-        f"{outcome.location}: {verb} {len(outcome.added)}, {len(outcome.skipped)} already there."
-    )
-    if outcome.page:
-        console.result("\n  ".join([f"Install commands: {outcome.page}", *outcome.install]))
+    console.result(f"{done.location}: {verb} {len(done.added)}, {len(done.skipped)} already there.")
+    if done.page:
+        console.result("\n  ".join([f"Install commands: {done.page}", *done.install]))

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from build_support.config.model import Table, about
 
-Channel = Literal["unstable", "releases"]
+ChannelName = Literal["unstable", "releases"]
 Credential = Literal["azure-cli", "workload-identity", "managed-identity", "environment"]
 
 # These go into pages and into commands that people paste, so no secret or shell syntax fits.
@@ -22,7 +22,7 @@ PublicUrl = Annotated[
 
 class IndexSettings(Table, frozen=True):
     to: Annotated[str | None, about("The store: a folder, or `azure`.", "FOLDER|azure")] = None
-    channel: Annotated[Channel, about("The channel.")] = "unstable"
+    channel: Annotated[ChannelName, about("The channel.")] = "unstable"
     account_url: Annotated[
         PublicUrl | None, about("The Azure account's blob endpoint, for an Entra sign-in.", "URL")
     ] = None

@@ -1,5 +1,5 @@
-"""A pip index in a folder or in Azure Blob storage.
+"""A pip index in static storage.
 
-The blobs are the truth, `catalog` remembers what they hold, and `site` makes the pages follow.
-Every change goes through `site.editing`, which also finishes what a killed run began.
+The stored files are the truth, `catalog` remembers what they hold, and `site` makes the pages
+follow. Every change goes through `Site.editing`, which also finishes what a killed run began.
 """

@@ -1,7 +1,7 @@
 """The URLs that we tell people to use.
 
 An installer that finds no page at an index URL goes on to PyPI without a word, and Blob storage
-serves no index.html for `simple/jaxlib/`. So we ask as an installer would before we name one.
+serves no index.html for `simple/jaxlib/`. So we try a URL, as an installer would, first.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from build_support.base import console
 from build_support.config.index import IndexSettings
-from build_support.index.store import Store
+from build_support.index.stores.protocol import Store
 
 # Stands for the page's own folder where we cannot know it. The page's script fills it in.
 PLACEHOLDER = "CHANNEL_URL"
@@ -17,8 +17,8 @@ PLACEHOLDER = "CHANNEL_URL"
 
 @dataclass(frozen=True)
 class Address:
-    files: str  # The channel, for wheels and flat pages.
-    indexes: str | None  # The channel, where `simple/` works, if it does anywhere.
+    files: str  # The channel's URL, for wheels and flat pages.
+    indexes: str | None  # The channel's URL at which `simple/` works, if there is one.
     readable: bool = True
 
     def flat(self, variant: str) -> str:
@@ -37,7 +37,7 @@ def channel_url(store: Store, settings: IndexSettings) -> str | None:
 
 
 def find_address(store: Store, settings: IndexSettings, project_folder: str | None) -> Address:
-    """`project_folder` is any stored `<variant>/simple/<project>/`."""
+    """Try one stored `<variant>/simple/<project>/` at each URL that may serve it."""
     url = channel_url(store, settings) or PLACEHOLDER
     if not store.remote:
         return Address(url, url)
@@ -47,13 +47,9 @@ def find_address(store: Store, settings: IndexSettings, project_folder: str | No
     if _answers(f"{url}/{folder}"):
         return Address(url, url)
     if not _answers(f"{url}/{folder}index.html"):
-        console.warn(
-            f"{url} cannot be read without a credential, so nobody can install from it. To allow "
-            "it:\n  az storage account update --name ACCOUNT --allow-blob-public-access true\n"
-            f"  az storage container set-permission --account-name ACCOUNT --name "
-            f"{settings.channel} --public-access blob"
-            + ("\nCheck `index.base-url` too." if settings.base_url else "")
-        )
+        cause = f"{url} cannot be read without a credential, so nobody can install from it."
+        also = "\nCheck `index.base-url` too." if settings.base_url else ""
+        console.warn(f"{cause} {store.how_to_make_public()}{also}")
         return Address(url, None, readable=False)
     website = f"{(settings.web_url or '').rstrip('/')}/{settings.channel}"
     if settings.web_url and _answers(f"{website}/{folder}"):

@@ -7,23 +7,23 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from build_support.base.errors import Error
 from build_support.index.catalog import Entry
 from build_support.index.channel import Channel
-from build_support.wheels.name import canonical
 
 
 @dataclass
 class Admission:
     new: list[Entry] = field(default_factory=list)
-    # A path to fill, and the wheel of that name in another variant, whose bytes stand.
+    # These paths get a copy of the wheel that has the same name in another variant.
     shared: list[tuple[str, Entry]] = field(default_factory=list)
     present: list[Entry] = field(default_factory=list)
 
 
 def admit(channel: Channel, batch: list[Entry]) -> Admission:
-    # In lower case, since Windows and macOS cannot store two names that differ only in case.
+    # Names are compared in lower case: Windows and macOS take `A.whl` and `a.whl` for one file.
     holders: dict[str, list[Entry]] = defaultdict(list)
     for entry in channel.entries.values():
         holders[entry.file.lower()].append(entry)
@@ -58,7 +58,12 @@ def admit(channel: Channel, batch: list[Entry]) -> Admission:
             "A published file never changes. Give the new wheel a new name: build or relabel it "
             f"with `--build-tag {_free_tag(conflicts[0][0], [*holders, *pruned_files])}`.",
         )
-    _require_pjrt([*channel.listed(), *batch], batch)
+    if lacking := lacking_pjrt([*channel.listed(), *batch], batch):
+        lines = [f"{plugin.path} needs {plugin.pjrt}" for plugin in lacking]
+        raise Error(
+            listing("Nothing was published: a PJRT wheel is neither here nor published:", lines),
+            "Put the PJRT wheel for that platform in the same variant, or publish it first.",
+        )
     return admission
 
 
@@ -69,13 +74,10 @@ def listing(heading: str, lines: list[str], shown: int = 20) -> str:
 
 def lacking_pjrt(available: Iterable[Entry], wheels: Iterable[Entry]) -> list[Entry]:
     """The plugins among `wheels` that could not be installed from their variant."""
-    plugins = [entry for entry in wheels if entry.pjrt]
-    if not plugins:
-        return []
     versions = defaultdict(set)
     for entry in available:
         if "pjrt" in entry.file.lower() and (name := entry.name):
-            versions[entry.variant, canonical(name.project), name.system].add(name.version)
+            versions[entry.variant, canonicalize_name(name.project), name.system].add(name.version)
 
     def is_served(plugin: Entry) -> bool:
         assert plugin.name
@@ -84,22 +86,14 @@ def lacking_pjrt(available: Iterable[Entry], wheels: Iterable[Entry]) -> list[En
         except InvalidRequirement:
             return False
         for system in (plugin.name.system, "any"):
-            found = versions[plugin.variant, canonical(wanted.name), system]
-            likely = {plugin.name.version} & found
-            if any(wanted.specifier.contains(v, prereleases=True) for v in chain(likely, found)):
+            found = versions[plugin.variant, canonicalize_name(wanted.name), system]
+            # Its own version nearly always fits, which saves trying thousands of nightlies.
+            own = {plugin.name.version} & found
+            if any(wanted.specifier.contains(v, prereleases=True) for v in chain(own, found)):
                 return True
         return False
 
-    return [plugin for plugin in plugins if not is_served(plugin)]
-
-
-def _require_pjrt(available: list[Entry], batch: list[Entry]) -> None:
-    if lacking := lacking_pjrt(available, batch):
-        lines = [f"{plugin.path} needs {plugin.pjrt}" for plugin in lacking]
-        raise Error(
-            listing("Nothing was published: a PJRT wheel is neither here nor published:", lines),
-            "Put the PJRT wheel for that platform in the same variant, or publish it first.",
-        )
+    return [wheel for wheel in wheels if wheel.pjrt and not is_served(wheel)]
 
 
 def _same(one: Entry, other: Entry) -> bool:
@@ -107,6 +101,7 @@ def _same(one: Entry, other: Entry) -> bool:
 
 
 def _free_tag(entry: Entry, taken: list[str]) -> int:
+    """A build tag above every one that this project and version have."""
     stem = re.escape("-".join(entry.file.lower().split("-")[:2]))
     tags = [re.match(rf"{stem}-(\d+)", file) for file in [*taken, entry.file.lower()]]
     return max((int(tag[1]) for tag in tags if tag), default=0) + 1

@@ -1,6 +1,5 @@
 """The wheels of a `dist` folder, checked."""
 
-import functools
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from build_support.base.errors import Error, UsageError
 from build_support.index.admission import listing
 from build_support.index.catalog import Entry
 from build_support.index.describe import describe
-from build_support.index.parallel import each
+from build_support.index.stores.protocol import each
 
 _VARIANT = re.compile(r"[a-z0-9]([a-z0-9_.-]*[a-z0-9])?")
 # Large wheels are unpacked outside the GIL; with many small ones, the time goes to Python.
@@ -18,9 +17,9 @@ _LARGE = 10**6
 
 
 @dataclass(frozen=True)
-class Local:
+class LocalWheel:
     file: Path
-    changed: int  # As it was before we hashed it.
+    changed: int  # The file's modification time, from before we hashed it.
     entry: Entry
     metadata: bytes | None
 
@@ -33,10 +32,9 @@ class Local:
             )
 
 
-def read_batch(folder: Path) -> list[Local]:
+def read_batch(folder: Path) -> list[LocalWheel]:
     wheels = _find(folder)
-    read = functools.partial(_read, now=datetime.now(UTC))
-    batch = each(read, wheels, threads=any(file.stat().st_size > _LARGE for file in wheels))
+    batch = each(_read, wheels, threads=any(file.stat().st_size > _LARGE for file in wheels))
     faults = [
         f"{local.file}: {name}: {detail}"
         for local in batch
@@ -50,10 +48,10 @@ def read_batch(folder: Path) -> list[Local]:
     return batch
 
 
-def _read(file: Path, now: datetime) -> Local:
+def _read(file: Path) -> LocalWheel:
     changed = file.stat().st_mtime_ns
-    found = describe(file, f"{file.parent.name.lower()}/{file.name}", now)
-    return Local(file, changed, found.entry, found.metadata)
+    path = f"{file.parent.name.lower()}/{file.name}"
+    return LocalWheel(file, changed, *describe(file, path, datetime.now(UTC)))
 
 
 def _find(folder: Path) -> list[Path]:
@@ -66,8 +64,8 @@ def _find(folder: Path) -> list[Path]:
     # `rglob` alone would pass over a variant's folder that is a link.
     for file in sorted({*folder.rglob(pattern), *folder.glob(f"*/{pattern}")}, key=str):
         parts = file.parts[len(folder.parts) :]
-        if any(part.startswith(".") for part in parts):  # A build's drafts, or macOS's `._` files.
-            continue
+        if any(part.startswith(".") for part in parts):
+            continue  # These are a build's drafts, or macOS's `._` files.
         if len(parts) != 2 or not _VARIANT.fullmatch(parts[0].lower()):
             raise UsageError(
                 f"{file} is not in a variant's folder directly under {folder}.",

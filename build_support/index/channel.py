@@ -8,15 +8,14 @@ from build_support.base.errors import Error
 from build_support.index import catalog
 from build_support.index.catalog import CATALOG, METADATA, PRUNED, RECORD, YANKED, Catalog, Entry
 from build_support.index.describe import Described, describe
-from build_support.index.parallel import WORKERS, each
-from build_support.index.store import Store
+from build_support.index.stores.protocol import WORKERS, Store, each
 from build_support.wheels import record
 
 _CHECKPOINT_SECONDS = 30
 
 
 class Channel:
-    """Making one changes nothing. Methods that do need the store's lock."""
+    """Making one only reads. Hold the store's lock to call a method that writes."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -32,19 +31,19 @@ class Channel:
         return [entry for path, entry in sorted(self.entries.items()) if path in self.names]
 
     def unknown(self) -> list[str]:
-        """Wheels that the old builder, a person or a killed run has put here."""
+        """Wheels that jax-windows-builder, a person or a killed run has put here."""
         wheels = {name for name in self.names if name.endswith(".whl")}
         return sorted(wheels - self.entries.keys() - self.pruned)
 
     def examine(self, path: str) -> Described:
         """Read a stored wheel."""
-        data = self.store.read(path + RECORD) if path + RECORD in self.names else None
+        data = self.read(path + RECORD)
         beside = record.decode(data, path + RECORD) if data else None
         with self.store.fetched(path) as blob:
             return describe(blob.file, path, blob.modified, beside)
 
     def learn(self, paths: Iterable[str]) -> None:
-        """Take these of the unknown wheels into account, without a write."""
+        """Give these unknown wheels an entry in memory, and write nothing."""
         for found in each(self.examine, paths, self.store.remote):
             self.entries[found.entry.path] = found.entry
         self._follow_yanks()
@@ -72,6 +71,7 @@ class Channel:
             self.save()
 
     def adopt(self, path: str) -> Entry:
+        """Read a stored wheel, and give it an entry and a metadata file."""
         found = self.examine(path)
         entry = self.entries.get(path, found.entry)
         if entry.sha256 != found.entry.sha256:
@@ -83,7 +83,7 @@ class Channel:
         return entry
 
     def enter(self, entry: Entry, metadata: bytes | None) -> None:
-        """Add a wheel that is now stored whole."""
+        """Add a wheel that is stored whole."""
         self.names.add(entry.path)
         if metadata is not None:
             self.write(entry.path + METADATA, metadata)
@@ -113,6 +113,9 @@ class Channel:
         wheels = [entry for _, entry in sorted(self.entries.items())]
         catalog.save(self.store, CATALOG, Catalog(wheels=wheels, pages=self.pages))
         self.names.add(CATALOG)
+
+    def read(self, name: str) -> bytes | None:
+        return self.store.read(name) if name in self.names else None
 
     def write(self, name: str, data: bytes) -> None:
         self.store.write(name, data)

@@ -13,23 +13,22 @@ from build_support.index.catalog import CATALOG, METADATA, Entry
 from build_support.index.channel import Channel
 from build_support.index.describe import RENAMED_ONLY
 from build_support.index.pages import FRONT, any_project_folder, by_page, once_each
-from build_support.index.parallel import each
 from build_support.index.sets import build_number, repaired
 from build_support.index.site import WEBSITE, Site, stored_names
-from build_support.index.store import Store
+from build_support.index.stores.protocol import Store, each
 from build_support.index.upkeep import existing_store
 
 _REPAIR = "`jax-wheels check --repair` mends it"
 
 
 @dataclass(frozen=True)
-class Findings:
+class CheckResult:
     wheels: int
     errors: list[str]
-    warnings: list[str]  # Old wheels that are as they always were.
+    warnings: list[str]  # These are about wheels that were faulty before we took the store over.
 
 
-def check(settings: IndexSettings, *, deep: bool = False, repair: bool = False) -> Findings:
+def check(settings: IndexSettings, *, deep: bool = False, repair: bool = False) -> CheckResult:
     """`deep` reads every wheel and metadata file. Nothing changes without `repair`."""
     store = existing_store(settings)
     if repair:
@@ -47,8 +46,8 @@ def check(settings: IndexSettings, *, deep: bool = False, repair: bool = False) 
         errors += filter(None, each(lambda e: _wrong_bytes(store, e), entries, store.remote))
     warnings = list(_old_faults(entries))
     if not errors:
-        find_address(store, settings, any_project_folder(entries))  # Warns if it is private.
-    return Findings(len(entries), errors, warnings)
+        find_address(store, settings, any_project_folder(entries))  # It warns of a dead URL.
+    return CheckResult(len(entries), errors, warnings)
 
 
 def _blobs(channel: Channel) -> Iterator[str]:

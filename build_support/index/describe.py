@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from build_support.base import files
 from build_support.index.catalog import Entry
@@ -19,14 +19,13 @@ RENAMED_ONLY = "renamed-only"
 _NO_METADATA = {RENAMED_ONLY, "wrong-name", "bad-name"}
 
 
-@dataclass(frozen=True)
-class Described:
+class Described(NamedTuple):
     entry: Entry
     metadata: bytes | None
 
 
 def describe(file: Path, path: str, uploaded: datetime, beside: Record | None = None) -> Described:
-    """Faults are recorded, not raised. `beside` serves a wheel that holds no record."""
+    """Faults go into the entry. `beside` is the build record of a wheel that holds none."""
     entry = Entry(
         path=path,
         sha256=files.sha256(file),
@@ -48,7 +47,7 @@ def describe(file: Path, path: str, uploaded: datetime, beside: Record | None = 
     if record:
         entry.key, entry.origin = record.key, record.origin
         entry.cuda, entry.cudnn, entry.gpu_targets = record.cuda, record.cudnn, record.gpu_targets
-    elif "+cuda" in entry.file:
+    elif "+cuda" in entry.file:  # jax-windows-builder's wheels have these facts only as names.
         entry.cuda = _dotted(r"^cuda(\d\d)(\d)$", entry.variant)
         entry.cudnn = _dotted(r"\.cudnn(\d)(\d)-", entry.file)
     if entry.faults.keys() & _NO_METADATA:

@@ -3,22 +3,22 @@
 from build_support.config.index import IndexSettings
 from build_support.index.catalog import CATALOG
 from build_support.index.channel import Channel
-from build_support.index.target import AZURE, destination, open_store
+from build_support.index.stores import destination, kind_of, open_store
 
 
 def published(settings: IndexSettings, *, online: bool) -> dict[tuple[str, str], str | None] | None:
     """The build key of each (variant, file name) that is taken. Changes and creates nothing.
 
     A wheel with no record has no key, and nor has one that was pruned or deleted.
-    The answer is None if no index is known, or if it is on Azure and we may not go `online`.
+    The answer is None if no index is known, or if it is remote and we may not go `online`.
     """
     to = destination(settings)
-    if to is None or (to == AZURE and not online):
+    if to is None or (kind_of(to).online and not online):
         return None
     channel = Channel(open_store(settings))
-    if not channel.names and not settings.to and to != AZURE:
-        return None
-    # The few that a killed run left, but not the gigabytes of a container yet to be taken over.
+    if not (channel.names or settings.to or channel.store.remote):
+        return None  # The default folder is an index only once something is published there.
+    # Read the few wheels that a killed run left, but never a whole container without a catalog.
     if CATALOG in channel.names or not channel.store.remote:
         channel.learn(channel.unknown())
     keys = {entry.path: entry.key for entry in channel.listed()}

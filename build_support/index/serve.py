@@ -11,7 +11,7 @@ from socketserver import TCPServer
 from typing import Any
 
 from build_support.base.errors import UsageError
-from build_support.index.store import headers_for
+from build_support.index.stores.protocol import headers_for
 
 
 class _Handler(SimpleHTTPRequestHandler):

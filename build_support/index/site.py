@@ -9,7 +9,7 @@ from build_support.config.index import IndexSettings
 from build_support.index.address import Address, channel_url, find_address
 from build_support.index.channel import Channel
 from build_support.index.pages import FRONT, Page, Renderer, any_project_folder, pages_of
-from build_support.index.store import Store
+from build_support.index.stores.protocol import Store
 
 # In the catalog, the website's pages have this before their names.
 WEBSITE = "$web/"
@@ -18,7 +18,7 @@ WEBSITE = "$web/"
 class Site:
     """A channel's pages. Making one checks the settings, and touches nothing."""
 
-    address: Address  # Known after `editing`.
+    address: Address  # It is set when `editing` ends.
 
     def __init__(self, store: Store, settings: IndexSettings) -> None:
         self._store = store
@@ -47,20 +47,20 @@ class Site:
         known, channel.pages = channel.pages, {}
         channel.save()
         entries = channel.listed()
-        relative = self._settings.url_mode == "relative"
-        copies = [_Copy(self._store, channel.names, "", None if relative else self._url, known)]
+        base = None if self._settings.url_mode == "relative" else self._url
+        writers = [_PageWriter(self._store, channel.names, "", base, known)]
         if website := self._store.website():
-            copies.append(_Copy(website, website.names(), WEBSITE, self._url, known))
+            writers.append(_PageWriter(website, website.names(), WEBSITE, self._url, known))
 
         gone = channel.pruned | (channel.entries.keys() - channel.names)
-        for copy in copies:
-            for page in self._renderer.for_installers(entries, copy.base):
-                copy.put(page)
-            copy.remove_unless_put({page for path in gone for page in pages_of(path)})
+        for writer in writers:
+            for page in self._renderer.for_installers(entries, writer.base):
+                writer.put(page)
+            writer.remove_unless_put({page for path in gone for page in pages_of(path)})
         self.address = find_address(self._store, self._settings, any_project_folder(entries))
-        for copy in copies:
-            copy.put(self._renderer.for_people(entries, copy.base, self.address))
-            channel.pages |= copy.digests
+        for writer in writers:
+            writer.put(self._renderer.for_people(entries, writer.base, self.address))
+            channel.pages |= writer.digests
         channel.save()
 
 
@@ -69,8 +69,8 @@ def stored_names(page: str, slash_names: bool) -> list[str]:
     return [page, page.removesuffix(FRONT)] if slash_names and "/simple/" in page else [page]
 
 
-class _Copy:
-    """The pages in one place: the channel itself, or the website."""
+class _PageWriter:
+    """Writes the pages that changed to one place: the channel itself, or the website."""
 
     def __init__(
         self, store: Store, names: set[str], prefix: str, base: str | None, known: dict[str, str]

@@ -4,22 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-import msgspec
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from build_support.base.errors import Error, UsageError
 from build_support.config.index import IndexSettings
-from build_support.index import transfer
 from build_support.index.admission import admit, listing
 from build_support.index.catalog import Entry
 from build_support.index.channel import Channel
-from build_support.index.parallel import each
-from build_support.index.publish import Outcome, outcome, rehearse
+from build_support.index.publish import Publication, copy, preview, publication, store_all
 from build_support.index.sets import place_of, repaired, version_of, wheel_sets
 from build_support.index.site import Site
-from build_support.index.store import Store
-from build_support.index.target import open_store
-from build_support.wheels.name import canonical
+from build_support.index.stores import open_store
+from build_support.index.stores.protocol import Store, each
 
 MAX_REASON = 1000
 
@@ -35,25 +33,21 @@ def existing_store(settings: IndexSettings) -> Store:
 
 
 def promote(
-    settings: IndexSettings,
-    wanted: Sequence[str],
-    variants: Sequence[str],
-    *,
-    dry_run: bool = False,
-) -> Outcome:
+    settings: IndexSettings, wanted: Sequence[str], variants: Sequence[str], dry_run: bool = False
+) -> Publication:
     """Copy the chosen wheels, and the rest of their sets, from `unstable` to `releases`."""
-    source = Channel(existing_store(msgspec.structs.replace(settings, channel="unstable")))
+    source = Channel(existing_store(replace(settings, channel="unstable")))
     source.learn(source.unknown())
     batch = _whole_sets(source.listed(), select(source.listed(), wanted, variants))
-    settings = msgspec.structs.replace(settings, channel="releases")
+    settings = replace(settings, channel="releases")
     store = open_store(settings)
     if dry_run:
-        return rehearse(store, batch)
+        return preview(store, batch)
     site = Site(store, settings)
     with site.editing() as channel:
         admission = admit(channel, batch)
-        transfer.carry_out(channel, admission, lambda e: transfer.copy(channel, e.path, source, e))
-    return outcome(channel, admission, site.address)
+        store_all(channel, admission, lambda e: copy(channel, e.path, source, e))
+    return publication(channel, admission, site.address)
 
 
 def _whole_sets(entries: list[Entry], chosen: list[Entry]) -> list[Entry]:
@@ -83,7 +77,7 @@ def _whole_sets(entries: list[Entry], chosen: list[Entry]) -> list[Entry]:
 def yank(
     settings: IndexSettings, wanted: Sequence[str], variants: Sequence[str], reason: str | None
 ) -> list[str]:
-    """Yank wheels, or with no reason at all undo it. Returns their paths."""
+    """Yank wheels, and return their paths. A `reason` of None undoes the yank."""
     if reason is not None:
         reason = " ".join(reason.encode(errors="replace").decode().split())
         if len(reason) > MAX_REASON:
@@ -117,7 +111,7 @@ def _old_nightlies(entries: list[Entry], keep: int) -> list[Entry]:
     for entry in entries:
         if entry.name and version_of(entry.name.version).is_devrelease:
             place = place_of(entry)
-            family = place.package if place else canonical(entry.name.project)
+            family = place.package if place else canonicalize_name(entry.name.project)
             night = version_of(entry.name.version.partition("+")[0])
             nights[entry.variant, family].setdefault(night, []).append(entry)
     doomed = []

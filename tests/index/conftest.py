@@ -1,10 +1,25 @@
+import jinja2
 import pytest
 
 from build_support.config import azure_account
 from build_support.config.index import IndexSettings
-from build_support.index.target import open_store
+from build_support.index.stores import open_store
 from tests.index.proxy import proxied
 from tests.support.azurite import azurite
+
+_compile, _compiled = jinja2.Environment.compile, {}
+
+
+@pytest.fixture(autouse=True)
+def _templates_compile_once(monkeypatch):
+    """Each command compiles the templates again, which would be most of these tests' time."""
+
+    def remembered(environment, *source):
+        if source not in _compiled:
+            _compiled[source] = _compile(environment, *source)
+        return _compiled[source]
+
+    monkeypatch.setattr(jinja2.Environment, "compile", remembered)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from build_support.config import azure_account
 from build_support.config.index import IndexSettings
 from build_support.index.check import check
 from build_support.index.publish import publish
-from build_support.index.target import open_store
+from build_support.index.stores import open_store
 from build_support.index.upkeep import promote
 from tests.index.helpers import contents, links, make_set
 from tests.support.azurite import KEY, azurite, token
@@ -30,7 +30,7 @@ def wheel(dist):
     return make_wheel(dist / "cpu", "tool", "1")
 
 
-def test_headers(on_azure, azure, dist, wheel):
+def test_wheels_are_cached_for_ever_and_pages_never(on_azure, azure, dist, wheel):
     publish(on_azure, dist)
     promote(on_azure, ["1"], [])
     for_ever = "public, max-age=31536000, immutable"
@@ -162,7 +162,7 @@ def test_bad_credentials_are_named_but_not_shown(on_azure, azure, dist, wheel, m
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for `az` is a shell script")
-def test_an_entra_sign_in(dist, wheel, tmp_path):
+def test_an_entra_sign_in_publishes_and_its_failure_is_explained(dist, wheel, tmp_path):
     answer = {"accessToken": token(), "expires_on": int(datetime.now(UTC).timestamp()) + 3600}
     az = tmp_path / "az"
     az.write_text(f"#!/bin/sh\necho '{json.dumps(answer)}'\n")

@@ -19,11 +19,10 @@ from msgspec.structs import replace
 
 from build_support.base.errors import Error
 from build_support.config import azure_account
-from build_support.index import lease
-from build_support.index.check import Findings, check
-from build_support.index.folder import FolderStore
+from build_support.index.check import CheckResult, check
 from build_support.index.publish import publish
-from build_support.index.target import open_store
+from build_support.index.stores import lease, open_store
+from build_support.index.stores.folder import FolderStore
 from build_support.index.upkeep import promote, prune, yank
 from tests.index.helpers import assert_links_hold, files_on, make_set, renamed_only
 from tests.support.tools import ROOT, jax_wheels
@@ -59,7 +58,7 @@ def fail_at(number, patch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("job", JOBS)
-def test_a_failure_at_each_operation_in_turn(in_folder, dist, job):
+def test_a_failure_at_any_operation_breaks_no_link_and_a_rerun_finishes(in_folder, dist, job):
     make_wheel(dist / "cuda121", "jax", "1.dev1")
     make_set(dist, "1.dev2")
     publish(in_folder, dist)
@@ -91,7 +90,7 @@ def test_a_failure_at_each_operation_in_turn(in_folder, dist, job):
 
 
 @pytest.mark.slow
-def test_a_refusal_at_each_request_to_azure_in_turn(on_azure, azure, proxy, dist):
+def test_a_refusal_of_any_request_breaks_no_link_and_a_rerun_finishes(on_azure, azure, proxy, dist):
     make_wheel(dist / "cpu", "tool", "1")
     service, store = azure.service(), open_store(on_azure)
     for number in itertools.count():
@@ -107,12 +106,13 @@ def test_a_refusal_at_each_request_to_azure_in_turn(on_azure, azure, proxy, dist
             break
         assert_links_hold(store)
         publish(on_azure, dist)
-        assert check(on_azure) == Findings(1, [], []), number
+        assert check(on_azure) == CheckResult(1, [], []), number
         service.delete_container("unstable")
         service.create_container("unstable", public_access="blob")
     assert number > 12
 
 
+@pytest.mark.slow
 def test_a_yank_that_dies_among_its_pages_can_be_undone(in_folder, dist):
     make_wheel(dist / "cpu", "tool", "1")
     publish(in_folder, dist)
@@ -129,7 +129,7 @@ def start(*arguments):
 
 
 @pytest.mark.slow
-def test_a_real_kill_in_a_folder(in_folder, dist):
+def test_the_next_run_finishes_after_a_real_kill_in_a_folder(in_folder, dist):
     for number in range(300):
         make_wheel(dist / "cpu", "tool", f"1.{number}")
     store = open_store(in_folder)
@@ -139,7 +139,7 @@ def test_a_real_kill_in_a_folder(in_folder, dist):
         child.kill()
     assert "index.html" not in store.names()
     publish(in_folder, dist)
-    assert check(in_folder, deep=True) == Findings(300, [], [])
+    assert check(in_folder, deep=True) == CheckResult(300, [], [])
     assert not list(store.root.glob(".*drafts"))
 
 
@@ -187,7 +187,7 @@ def test_trouble_at_every_request_is_retried(on_azure, proxy, dist, trouble, mon
     proxy.rule = every_other
     assert "--extra-index-url" in publish(on_azure, dist).install[0]
     proxy.rule = lambda *_: None
-    assert check(on_azure, deep=True) == Findings(1, [], [])
+    assert check(on_azure, deep=True) == CheckResult(1, [], [])
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from build_support.index import channel as channels
 from build_support.index.check import check
 from build_support.index.lookup import published
 from build_support.index.publish import publish
-from build_support.index.target import open_store
+from build_support.index.stores import open_store
 from build_support.index.upkeep import prune, yank
 from build_support.wheels.record import write_sidecar
 from tests.index.helpers import (
@@ -22,11 +22,10 @@ from tests.index.helpers import (
     record,
     renamed_only,
 )
-from tests.support.tools import jax_wheels
 from tests.support.wheels import make_wheel
 
 
-def test_the_layout(anywhere, store, dist):
+def test_each_variant_and_project_has_a_page_of_its_wheels(anywhere, store, dist):
     (shared,), cuda = make_set(dist, variant="cpu"), make_set(dist)
     publish(anywhere, dist)
     names = sorted(wheel.name for wheel in cuda)
@@ -226,12 +225,14 @@ def test_lookup_knows_no_index_by_default_and_creates_none(ci, monkeypatch, tmp_
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_command_defaults_to_dist_and_site_but_not_in_ci(dist, tmp_path):
+def test_the_command_defaults_to_dist_and_site_but_not_in_ci(cli, dist, tmp_path, monkeypatch):
     make_set(dist)
-    assert "no Azure credentials" in jax_wheels("publish", env={"CI": "true"}, expect=2).stderr
-    assert "is not a folder" in jax_wheels("publish", "dsit", "--to=site", expect=2).stderr
+    monkeypatch.setenv("CI", "true")
+    assert "no Azure credentials" in cli("publish", expect=2).err
+    assert "is not a folder" in cli("publish", "dsit", "--to=site", expect=2).err
     assert not (tmp_path / "site").exists()
-    said = jax_wheels("publish", "--url_mode", "relative", env={"CI": ""}).stdout
+    monkeypatch.delenv("CI")
+    said = cli("publish", "--url_mode", "relative").out
     assert (tmp_path / "site/unstable/cuda121/simple").as_uri() in said
     assert '"jax-cuda12-plugin==0.4.30+cuda121"' in said
 

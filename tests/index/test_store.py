@@ -1,4 +1,4 @@
-"""The contract that both stores keep."""
+"""The contract that every store keeps."""
 
 import os
 import threading
@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from build_support.config import azure_account
-from build_support.index.target import open_store
+from build_support.index.stores import open_store
 from tests.index.helpers import put
 
 
@@ -51,6 +51,7 @@ def test_copy_crosses_channels_and_never_overwrites(anywhere, store):
     assert releases.read("x/a+1.whl") == b"a"
 
 
+@pytest.mark.slow
 def test_the_lock_keeps_a_second_writer_out(anywhere, store):
     entered = threading.Event()
 

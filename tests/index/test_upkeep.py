@@ -12,7 +12,7 @@ from build_support.base.errors import Error, UsageError
 from build_support.cli import main
 from build_support.index.check import check
 from build_support.index.publish import publish
-from build_support.index.target import open_store
+from build_support.index.stores import open_store
 from build_support.index.upkeep import promote, prune, yank
 from tests.index.helpers import assert_links_hold, contents, files_on, links, make_set
 from tests.support.tools import ROOT
@@ -52,7 +52,7 @@ def test_promote_refuses_a_broken_set_and_a_taken_name(in_folder, dist, tmp_path
         promote(in_folder, ["0.4.30"], [])
 
 
-def test_yank_and_its_undo(anywhere, store, dist):
+def test_undoing_a_yank_leaves_the_store_as_it_was(anywhere, store, dist):
     make_set(dist)
     make_set(dist, variant="cpu")
     publish(anywhere, dist)
@@ -66,6 +66,7 @@ def test_yank_and_its_undo(anywhere, store, dist):
     assert contents(store) == before
 
 
+@pytest.mark.slow
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.sampled_from([*"\"'<>&é\n ", "&amp;", "{{ 1 }}", '<a href="x.whl">'])))
 def test_a_reason_stays_text(in_folder, dist, parts):
@@ -172,7 +173,7 @@ def test_a_deleted_wheel_is_unlisted_and_only_its_bytes_restore_it(in_folder, di
     assert check(in_folder).errors == []
 
 
-def test_the_commands(dist, capsys, monkeypatch):
+def test_each_command_says_what_it_did(dist, capsys, monkeypatch):
     def run(line, code=0):
         assert main([*line.split(), "--to", "site"]) == code
         return capsys.readouterr().out
@@ -192,6 +193,7 @@ def test_the_commands(dist, capsys, monkeypatch):
     assert "index.html is missing" in run("check", code=1)
 
 
+@pytest.mark.slow
 def test_serve_answers_on_loopback(in_folder, dist):
     make_wheel(dist / "cpu", "tool", "1")
     publish(in_folder, dist)

@@ -1,12 +1,16 @@
-"""What the index asks of storage. `folder.py` and `azure.py` provide it."""
+"""What the index asks of storage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent import futures
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
-Progress = Callable[[int], None]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = Callable[[int], None]  # It is told how many more bytes were sent.
+WORKERS = 4
 
 
 class Fetched(NamedTuple):
@@ -17,12 +21,13 @@ class Fetched(NamedTuple):
 class Store(Protocol):
     """One channel's blobs, named with `/`. A reader sees a whole blob or none.
 
-    Changes are made under `locked`, and nothing else creates anything.
+    Every change is made while `locked`, and no other method creates anything.
     """
 
-    location: str  # For messages.
-    url: str | None  # Where it is served, if it knows.
-    remote: bool  # Reads are costly, and its server maps no `folder/` to an index.html.
+    location: str  # How messages name it.
+    url: str | None  # Where it is served, if the store knows.
+    # It is an object store: each call is a request, and `folder/` does not serve an index.html.
+    remote: bool
 
     def locked(self) -> AbstractContextManager[object]:
         """Create the channel if need be, and keep other writers out until we end or die."""
@@ -30,10 +35,13 @@ class Store(Protocol):
     def website(self) -> "Store | None":
         """The channel's place in a static website, where there is one."""
 
+    def how_to_make_public(self) -> str:
+        """The steps that let installers read the channel without a credential."""
+
     def names(self) -> set[str]: ...
 
     def sizes(self) -> dict[str, int]:
-        """Slower than `names`."""
+        """Each blob's size in bytes. This can be much slower than `names`."""
 
     def read(self, name: str) -> bytes | None: ...
 
@@ -64,3 +72,23 @@ def headers_for(name: str) -> tuple[str, str]:
         # Installers ask each time, and get a 304 unless a wheel came or was yanked.
         return "text/html; charset=utf-8", "no-cache"
     return "application/json", "no-cache"
+
+
+def each(action: Callable[[Item], Result], items: Iterable[Item], threads: bool) -> list[Result]:
+    """Like `map`. Threads pay only where the work waits for a server, or releases the GIL."""
+    if not threads:
+        return [action(item) for item in items]
+    pool = futures.ThreadPoolExecutor(WORKERS)
+    try:
+        jobs = [pool.submit(action, item) for item in items]
+        for job in jobs:
+            while not job.done():  # Windows cannot interrupt a wait, so each one is short.
+                futures.wait([job], timeout=0.2)
+            job.result()
+        return [job.result() for job in jobs]
+    except Exception:
+        pool.shutdown(cancel_futures=True)  # What has started ends while we still hold the lock.
+        raise
+    finally:
+        # Ctrl-C must not wait for gigabytes. An upload stops by itself once the lock is released.
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -7,7 +7,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from build_support.base import files
-from build_support.index.store import Fetched, Progress, Store
+from build_support.base.errors import UsageError
+from build_support.config.azure_account import CONNECTION_STRING
+from build_support.config.index import IndexSettings
+from build_support.index.stores.protocol import Fetched, Progress, Store
+
+
+def open_channel(to: str, channel: str, settings: IndexSettings) -> Store:
+    if "://" in to or "accountkey=" in to.lower():
+        raise UsageError(
+            "`--to` takes a folder or the word `azure`, not an address.",
+            f"Give `--to azure`, and set {CONNECTION_STRING} or `index.account-url`.",
+        )
+    folder = Path(to).expanduser().resolve()
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file.", "Give `--to` a folder.")
+    return FolderStore(folder / channel)
 
 
 class FolderStore:
@@ -22,7 +37,7 @@ class FolderStore:
     @contextmanager
     def locked(self) -> Iterator[None]:
         with files.locked(self.root / ".jax-wheels"):
-            files.remove(self._drafts)  # What a killed run left half written.
+            files.remove(self._drafts)  # A killed run may have left half a file there.
             self._drafts.mkdir()
             try:
                 yield
@@ -31,6 +46,9 @@ class FolderStore:
 
     def website(self) -> None:
         return None
+
+    def how_to_make_public(self) -> str:
+        return f"Let your web server serve {self.root} without a password."
 
     def names(self) -> set[str]:
         return {name for name, _ in _walk(self.root)} if self.root.exists() else set()

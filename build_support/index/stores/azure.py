@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from azure.core import MatchConditions
@@ -13,14 +13,27 @@ from azure.core.exceptions import (
     HttpResponseError,
     ResourceNotFoundError,
 )
-from azure.storage.blob import BlobClient, BlobProperties, BlobServiceClient, ContentSettings
+from azure.storage.blob import (
+    BlobClient,
+    BlobLeaseClient,
+    BlobProperties,
+    BlobServiceClient,
+    ContentSettings,
+)
 
 from build_support.base import console
 from build_support.base.errors import Error
-from build_support.index.lease import Lease
-from build_support.index.store import Fetched, Progress, Store, headers_for
+from build_support.config import azure_account
+from build_support.config.index import IndexSettings
+from build_support.index.stores.lease import SECONDS, Lease
+from build_support.index.stores.protocol import Fetched, Progress, Store, headers_for
 
 _LOCK = ".jax-wheels.lock"
+_TAKEN = (409, 412)  # Azure's answers when a name or a lease is taken already.
+
+
+def open_channel(to: str, channel: str, settings: IndexSettings) -> Store:
+    return AzureStore(azure_account.service(settings), channel)
 
 
 class AzureStore:
@@ -37,42 +50,43 @@ class AzureStore:
     @contextmanager
     def locked(self) -> Iterator[None]:
         lock = self._blob(_LOCK)
-        with self._explained():
+        with _explained(self.location):
             if not lock.exists():
                 self._create(lock)
-            with Lease(lock) as self._lease:
-                try:
-                    yield
-                finally:
-                    self._lease = None
+        with _BlobLease(lock, self.location) as self._lease:
+            yield
 
     def website(self) -> "AzureStore | None":
         site = AzureStore(self._service, "$web", f"{self._container.container_name}/")
         site._lease = self._lease
-        with self._explained():
-            try:
-                next(site._container.list_blob_names(results_per_page=1).by_page())
-            except HttpResponseError as error:
-                # It is off, or our credential is for the channel's container alone.
-                if error.status_code in (403, 404):
-                    return None
-                raise
-        return site
+        # These mean that the website is off, or that our credential is for one container alone.
+        with _explained(self.location), _ignoring(403, 404):
+            next(site._container.list_blob_names(results_per_page=1).by_page())
+            return site
+        return None
+
+    def how_to_make_public(self) -> str:
+        return (
+            "To allow it:\n"
+            "  az storage account update --name ACCOUNT --allow-blob-public-access true\n"
+            "  az storage container set-permission --account-name ACCOUNT --name "
+            f"{self._container.container_name} --public-access blob"
+        )
 
     def names(self) -> set[str]:
-        with self._explained(), suppress(ResourceNotFoundError):
+        with _explained(self.location), _ignoring(404):
             found = self._container.list_blob_names(name_starts_with=self._prefix or None)
             return {name.removeprefix(self._prefix) for name in found} - {_LOCK}
         return set()
 
     def sizes(self) -> dict[str, int]:
-        with self._explained(), suppress(ResourceNotFoundError):
+        with _explained(self.location), _ignoring(404):
             found = self._container.list_blobs(name_starts_with=self._prefix or None)
             return {b.name.removeprefix(self._prefix): b.size for b in found if b.name != _LOCK}
         return {}
 
     def read(self, name: str) -> bytes | None:
-        with self._explained(), suppress(ResourceNotFoundError):
+        with _explained(self.location), _ignoring(404):
             return self._blob(name).download_blob().readall()
         return None
 
@@ -80,14 +94,15 @@ class AzureStore:
     def fetched(self, name: str) -> Iterator[Fetched]:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, Path(name).name)
-            with self._explained(), file.open("wb") as stream:
+            with _explained(self.location), file.open("wb") as stream:
                 # A killed run may have left a copy under way, which reads as an empty blob.
                 properties = self._settled(name)
                 self._blob(name).download_blob().readinto(stream)
             yield Fetched(file, properties.last_modified)
 
     def write(self, name: str, data: bytes) -> None:
-        with self._changing(), _unless_a_folder(name):
+        self._confirm()
+        with _explained(self.location), _unless_a_folder(name):
             self._blob(name).upload_blob(
                 data, overwrite=True, content_settings=_settings(name), validate_content=True
             )
@@ -97,10 +112,12 @@ class AzureStore:
 
         def report(total: int, _: int | None) -> None:
             nonlocal sent
+            self._confirm()
             progress(total - sent)
             sent = total
 
-        with self._changing(), _unless_taken(), file.open("rb") as stream:
+        self._confirm()
+        with _explained(self.location), _ignoring(*_TAKEN), file.open("rb") as stream:
             self._blob(name).upload_blob(
                 stream,
                 length=file.stat().st_size,
@@ -116,33 +133,36 @@ class AzureStore:
     def copy(self, name: str, source: Store, source_name: str) -> bool:
         assert isinstance(source, AzureStore)
         blob = self._blob(name)
-        with self._changing(), _unless_taken():
+        self._confirm()
+        with _explained(self.location), _ignoring(*_TAKEN):
             url = source._blob(source_name).url
             blob.start_copy_from_url(url, match_condition=MatchConditions.IfMissing)
             self._settled(name)
-            # A copy keeps its source's headers, and the old builder set none.
+            # A copy keeps its source's headers, and jax-windows-builder set none.
             blob.set_http_headers(_settings(name))
             return True
         return False
 
     def delete(self, name: str) -> None:
-        with self._changing(), _unless_a_folder(name), suppress(ResourceNotFoundError):
+        self._confirm()
+        with _explained(self.location), _unless_a_folder(name), _ignoring(404):
             self._blob(name).delete_blob()
 
     def _blob(self, name: str) -> BlobClient:
         return self._container.get_blob_client(self._prefix + name)
 
     def _create(self, lock: BlobClient) -> None:
-        with _unless_taken():
+        with _ignoring(*_TAKEN):
             try:
                 lock.upload_blob(b"", overwrite=False)
             except ResourceNotFoundError:
-                with _unless_taken():
+                with _ignoring(*_TAKEN):
                     self._container.create_container()
                     console.say(f"Created the container {self.location}, which is private")
                 lock.upload_blob(b"", overwrite=False)
 
     def _settled(self, name: str) -> BlobProperties:
+        """Wait until Azure has finished any copy to this blob."""
         while (properties := self._blob(name).get_blob_properties()).copy.status == "pending":
             time.sleep(1)
         if properties.copy.status not in (None, "success"):
@@ -152,48 +172,60 @@ class AzureStore:
             )
         return properties
 
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        with self._explained():
-            if self._lease:
-                self._lease.confirm()
-            yield
+    def _confirm(self) -> None:
+        if self._lease:
+            self._lease.confirm()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except AzureError as error:
-            said = str(error.message).strip().splitlines()[0]
-            status = getattr(error, "status_code", None)
-            if status in (401, 403) or isinstance(error, ClientAuthenticationError):
-                fix = (
-                    "Check the credential. A SAS needs read, write, create, delete and list, and "
-                    "must not have expired; an identity needs Storage Blob Data Contributor."
-                )
-            else:
-                fix = "Check the account, the sign-in and the network. Running it again is safe."
-            raise Error(f"Azure failed on {self.location}: {said}", fix) from error
+
+class _BlobLease(Lease):
+    def __init__(self, blob: BlobClient, location: str) -> None:
+        self._client, self._location = BlobLeaseClient(blob), location
+
+    def acquire(self) -> bool:
+        with _explained(self._location), _ignoring(409):
+            self._client.acquire(SECONDS)
+            return True
+        return False
+
+    def renew(self) -> bool:
+        with _explained(self._location), _ignoring(409):
+            self._client.renew()
+            return True
+        return False
+
+    def release(self) -> None:
+        with _explained(self._location):
+            self._client.release(retry_total=0)
 
 
 @contextmanager
-def _unless_taken() -> Iterator[None]:
-    """Leave the block quietly if what it creates exists."""
+def _explained(location: str) -> Iterator[None]:
+    try:
+        yield
+    except AzureError as error:
+        said = str(error.message).strip().splitlines()[0]
+        status = getattr(error, "status_code", None)
+        fix = "Check the account, the sign-in and the network. Running it again is safe."
+        if status in (401, 403) or isinstance(error, ClientAuthenticationError):
+            fix = (
+                "Check the credential. A SAS needs read, write, create, delete and list, and "
+                "must not have expired; an identity needs Storage Blob Data Contributor."
+            )
+        raise Error(f"Azure failed on {location}: {said}", fix) from error
+
+
+@contextmanager
+def _ignoring(*statuses: int) -> Iterator[None]:
     try:
         yield
     except HttpResponseError as error:
-        if error.status_code not in (409, 412):
+        if error.status_code not in statuses:
             raise
 
 
-@contextmanager
-def _unless_a_folder(name: str) -> Iterator[None]:
+def _unless_a_folder(name: str) -> AbstractContextManager[None]:
     """An account with real folders may refuse a name that ends in `/`. `address.py` notices."""
-    try:
-        yield
-    except HttpResponseError as error:
-        if not (name.endswith("/") and error.status_code in (400, 409)):
-            raise
+    return _ignoring(400, 409) if name.endswith("/") else _ignoring()
 
 
 def _settings(name: str) -> ContentSettings:
