@@ -19,7 +19,7 @@ from build_support.base.paths import venv_python
 
 
 def restart_with_dependencies(checkout: Path) -> None:
-    """Returns if they are here. Otherwise nox starts again, in an environment that has them."""
+    """If a dependency is missing, start nox again in an environment that has them all."""
     project = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8"))["project"]
     if all(map(_is_installed, project["dependencies"])):
         return
@@ -37,13 +37,15 @@ def restart_with_dependencies(checkout: Path) -> None:
     command = [str(venv_python(venv)), "-m", "nox", *sys.argv[1:]]
     end = command.index("--") if "--" in command else len(command)
     command.insert(end, f"--noxfile={checkout / 'noxfile.py'}")
-    if sys.platform == "win32":  # Which cannot replace a process.
+    if sys.platform == "win32":  # Windows cannot replace a running process.
         sys.exit(process.attach(command, env=os.environ, cwd=checkout))
     os.execv(command[0], command)
 
 
 def _is_installed(line: str) -> bool:
     requirement = Requirement(line)
+    if requirement.marker and not requirement.marker.evaluate():
+        return True
     try:
         return requirement.specifier.contains(metadata.version(requirement.name), prereleases=True)
     except metadata.PackageNotFoundError:
@@ -58,7 +60,7 @@ def _fill(venv: Path, requirements: list[str]) -> None:
         files.remove(venv)
         failure, fix = "That failed", "Check pip's index, proxy and certificate settings."
         process.check([sys.executable, "-m", "virtualenv", venv], failure=failure)
-        # Or pip would pass over what PYTHONPATH happens to offer today.
+        # Without -I, pip would skip the packages that happen to be on PYTHONPATH.
         pip = [str(venv_python(venv)), "-I", "-m", "pip", "install", *requirements]
         process.check(pip, failure=failure, fix=fix)
         (venv / "complete").touch()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _write(stream: TextIO, text: str) -> None:
-    encoding = stream.encoding or "utf-8"
+    encoding = stream.encoding or "utf-8"  # What the terminal cannot show is written as an escape.
     stream.write(redact(text).encode(encoding, "backslashreplace").decode(encoding) + "\n")
     stream.flush()
 
@@ -27,7 +27,7 @@ def result(text: str) -> None:
 
 
 def result_json(value: object) -> None:
-    # Masked before it is encoded, or a mask could swallow an escape.
+    # Secrets are masked first: masking the JSON text could cut an escape sequence in two.
     print(json.dumps(_redacted(value), indent=2), flush=True)
 
 

@@ -1,9 +1,8 @@
 """Downloads that are verified, retried and resumed. A folder or a file: URL works as a mirror."""
 
+import hashlib
 import io
 import shutil
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import urlsplit
@@ -14,7 +13,8 @@ from build_support.base.errors import Error, UsageError
 if TYPE_CHECKING:
     import requests
 
-_PAUSES = (1, 3, 8)
+_RETRIES = 3
+_BACKOFF_SECONDS = 2  # urllib3 retries at once, then after twice this, then after four times.
 _TIMEOUTS = (15, 60)  # To connect, and between two packets.
 _WORTH_RETRYING = {408, 429, 500, 502, 503, 504}
 _CHUNK = 1 << 16
@@ -26,10 +26,12 @@ def join(mirror: str, *parts: str) -> str:
     return "/".join([base.rstrip("/"), *parts]) + mark + query
 
 
-def read(url: str, *, fix: str) -> bytes:
+def read(url: str, *, fix: str, sha256: str | None = None) -> bytes:
     """A small file."""
     buffer = io.BytesIO()
-    _copy(url, buffer, fix, quiet=True)
+    _copy(url, buffer, fix)
+    if sha256 and (actual := hashlib.sha256(buffer.getvalue()).hexdigest()) != sha256:
+        raise _mismatch(url, actual, sha256, fix)
     return buffer.getvalue()
 
 
@@ -39,18 +41,18 @@ def fetch(url: str, target: Path, sha256: str, *, fix: str) -> None:
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{target.name}.part")
-    # What an earlier run left may be another file's beginning, so a fresh start gets a turn too.
+    # What an earlier run left may belong to another file. If so, a second try starts afresh.
     for _ in range(2 if partial.exists() else 1):
         with partial.open("ab") as file:
-            _copy(url, file, fix, quiet=False)
+            _copy(url, file, fix)
         if (actual := files.sha256(partial)) == sha256.lower():
             files.replace(partial, target)
             return
         files.remove(partial)
-    raise mismatch(url, actual, sha256, fix)
+    raise _mismatch(url, actual, sha256, fix)
 
 
-def mismatch(url: str, actual: str, expected: str, fix: str) -> Error:
+def _mismatch(url: str, actual: str, expected: str, fix: str) -> Error:
     return Error(
         f"{url} has the SHA-256 {actual}, and should have {expected}.",
         f"It is damaged, or a proxy or mirror sent something else. {fix}",
@@ -64,14 +66,14 @@ def unreadable_bundle(bundle: str | None) -> Error:
     )
 
 
-def _copy(url: str, file: BinaryIO, fix: str, *, quiet: bool) -> None:
+def _copy(url: str, file: BinaryIO, fix: str) -> None:
     if urlsplit(url).scheme in ("http", "https"):
-        _with_retries(url, lambda session: _receive(session, url, file, quiet), fix)
+        _copy_from_server(url, file, fix)
         return
     from urllib.request import url2pathname
 
     path = Path(url2pathname(urlsplit(url).path) if url.startswith("file:") else url)
-    _rewind(file)
+    _empty(file)
     try:
         with path.expanduser().open("rb") as source:
             shutil.copyfileobj(source, file)
@@ -79,71 +81,80 @@ def _copy(url: str, file: BinaryIO, fix: str, *, quiet: bool) -> None:
         raise Error(f"Cannot copy {path}: {error.strerror}.", fix) from error
 
 
-def _rewind(file: BinaryIO) -> None:
+def _empty(file: BinaryIO) -> None:
     file.seek(0)
     file.truncate()
 
 
-def _with_retries(url: str, attempt: Callable[["requests.Session"], None], fix: str) -> None:
+def _copy_from_server(url: str, file: BinaryIO, fix: str) -> None:
     import requests
 
-    with _session() as session:
-        for pause in (*_PAUSES, None):
+    with _session(url) as session:
+        for resumptions_left in range(_RETRIES, -1, -1):
+            size_before = file.tell()
             try:
-                attempt(session)
+                _receive(session, url, file)
                 return
             except requests.RequestException as error:
-                cause, advice, passing = _diagnose(error)
-                if pause is None or not passing:
+                # urllib3 repeats a request that failed, but not one that broke off midway.
+                if file.tell() == size_before or not resumptions_left:
+                    cause, advice = _diagnose(error)
                     raise Error(f"Cannot download {url}: {cause}.", f"{advice} {fix}") from error
-                console.warn(f"{url}: {cause}; trying again")
-                time.sleep(pause)
+                console.warn(f"{url} broke off; resuming")
 
 
-def _diagnose(error: "requests.RequestException") -> tuple[str, str, bool]:
-    """The cause, what to check, and whether it may pass by itself."""
+def _diagnose(error: "requests.RequestException") -> tuple[str, str]:
+    """The cause, and what to check."""
     import requests
 
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        status = error.response.status_code
-        return f"the server answered {status}", "Check the address.", status in _WORTH_RETRYING
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        advice = "Behind a proxy that inspects TLS, set SSL_CERT_FILE to your CA bundle."
-        return "its certificate is not trusted", advice, False
+        return f"the server answered {error.response.status_code}", "Check the address."
     root: BaseException = error
     while deeper := root.__cause__ or root.__context__:
         root = deeper
+    if isinstance(error, requests.exceptions.SSLError):
+        advice = "Behind a proxy that inspects TLS, set SSL_CERT_FILE to your CA bundle."
+        return f"its certificate is not trusted ({root})", advice
     via = "the proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
-    return f"{via}{root}", "Check the network and HTTPS_PROXY.", not isinstance(error, ValueError)
+    return f"{via}{root}", "Check the network and HTTPS_PROXY."
 
 
-def _session() -> "requests.Session":
+def _session(url: str) -> "requests.Session":
     import ssl
 
     import requests
+    import truststore
+    from urllib3.util import Retry
 
     bundle = environment.ca_bundle()
-    try:
-        # Without a named bundle: the system's certificates, to which requests adds its own.
-        context = ssl.create_default_context(**_locations(bundle))
-    except OSError as error:
-        raise unreadable_bundle(bundle) from error
+    if bundle and not Path(bundle).exists():
+        raise unreadable_bundle(bundle)
+    trust = {} if bundle else {"ssl_context": truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
 
-    class Adapter(requests.adapters.HTTPAdapter):
+    class AnnouncedRetry(Retry):
+        def sleep(self, response: Any = None) -> None:
+            console.warn(f"{url} cannot be reached; trying again")
+            super().sleep()  # Not given the response, since a server may ask us to wait for hours.
+
+    class TrustingAdapter(requests.adapters.HTTPAdapter):
         def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
             host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
-            return host, {**pool, "ssl_context": context}
+            return host, {**pool, **trust}
 
+    retry = AnnouncedRetry(
+        _RETRIES,
+        other=0,  # Such as a bad certificate, which does not mend itself.
+        status_forcelist=_WORTH_RETRYING,
+        backoff_factor=_BACKOFF_SECONDS,
+        raise_on_status=False,
+    )
     session = requests.Session()
-    session.mount("https://", Adapter())
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, TrustingAdapter(max_retries=retry))
     return session
 
 
-def _locations(bundle: str | None) -> dict[str, Any]:
-    return {"capath" if bundle and Path(bundle).is_dir() else "cafile": bundle}
-
-
-def _receive(session: "requests.Session", url: str, file: BinaryIO, quiet: bool) -> None:
+def _receive(session: "requests.Session", url: str, file: BinaryIO) -> None:
     """Add to `file` what it still lacks."""
     headers = {"Accept-Encoding": "identity"}
     if file.tell():
@@ -155,15 +166,9 @@ def _receive(session: "requests.Session", url: str, file: BinaryIO, quiet: bool)
         reply.raise_for_status()
         if url.startswith("https:") and not reply.url.startswith("https:"):
             raise Error(f"{url} redirects to an address without TLS.", "Use another mirror.")
-        if reply.status_code != 206:
-            _rewind(file)
-        if quiet:
-            file.writelines(reply.iter_content(_CHUNK))
-            return
-        length = reply.headers.get("Content-Length", "")
+        if reply.status_code != 206:  # The server sends the whole file.
+            _empty(file)
         name = urlsplit(url).path.rpartition("/")[2]
-        with console.transfer(
-            f"Downloading {name}", int(length) if length.isdigit() else None
-        ) as add:
+        with console.transfer(f"Downloading {name}", reply.raw.length_remaining) as advance:
             for chunk in reply.iter_content(_CHUNK):
-                add(file.write(chunk))
+                advance(file.write(chunk))

@@ -56,10 +56,10 @@ def _remove(path: Path) -> None:
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield a free path beside `target`, which becomes `target` only if the block succeeds."""
+def staged(target: Path, name: str = "") -> Iterator[Path]:
+    """Yield a path beside `target`, which becomes `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.tmp")
+    draft = target.with_name(f".{name or uuid.uuid4().hex[:8]}.tmp")
     try:
         yield draft
         replace(draft, target)

@@ -30,16 +30,11 @@ class Output:
     stderr: str
 
 
-def _text(output: bytes) -> str:
-    # Always UTF-8: in the output of `git -z`, a NUL byte is no sign of UTF-16.
-    return output.decode(errors="replace")
-
-
 def _start(
     argv: Command, env: Mapping[str, str] | None, cwd: Path | None, **options: Any
 ) -> "subprocess.Popen[bytes]":
     program, *arguments = map(str, argv)
-    # Windows would look on our own PATH instead of the child's.
+    # We look the program up, since Windows would search our PATH instead of the child's.
     found = shutil.which(program, path=(os.environ if env is None else env).get("PATH"))
     try:
         return subprocess.Popen([found or program, *arguments], env=env, cwd=cwd, **options)
@@ -61,7 +56,7 @@ def capture(
     pipe = subprocess.PIPE
     child = _start(argv, env, cwd, stdin=pipe, stdout=pipe, stderr=pipe)
     try:
-        stdout, stderr = child.communicate(stdin, timeout)
+        out, err = child.communicate(stdin, timeout)
     except subprocess.TimeoutExpired:
         _stop(child, grace=0)
         raise Error(
@@ -71,7 +66,8 @@ def capture(
     except BaseException:
         _stop(child, grace=2)
         raise
-    return Output(child.returncode, _text(stdout), _text(stderr))
+    # Programs write UTF-8. In the output of `git -z`, a NUL byte is no sign of UTF-16.
+    return Output(child.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
 
 
 def check(
@@ -142,7 +138,7 @@ def _pump(pipe: IO[bytes], on_line: Callable[[str], None]) -> None:
     with pipe:
         for line in pipe:
             with suppress(OSError):  # A closed terminal must not stall hours of compiling.
-                on_line(redact(_text(line).rstrip("\r\n")))
+                on_line(redact(line.decode(errors="replace").rstrip("\r\n")))
 
 
 def _stop(child: "subprocess.Popen[bytes]", grace: float) -> None:
@@ -156,9 +152,9 @@ def _stop(child: "subprocess.Popen[bytes]", grace: float) -> None:
         return
     try:
         if sys.platform == "win32":
-            if grace == _GRACE_SECONDS:
-                # Without a console it fails, and Python 3.11 makes a SystemError of that.
-                with suppress(OSError, SystemError):
+            if grace == _GRACE_SECONDS:  # Only `stream` gives its child a process group.
+                # With no console the signal fails, which Python 3.11 raises as a SystemError.
+                with suppress(OSError, SystemError, subprocess.TimeoutExpired):
                     child.send_signal(signal.CTRL_BREAK_EVENT)
                     child.wait(grace)
         else:
@@ -166,8 +162,6 @@ def _stop(child: "subprocess.Popen[bytes]", grace: float) -> None:
                 with suppress(psutil.Error):
                     member.send_signal(signal.SIGINT)
             psutil.wait_procs(family, timeout=grace)
-    except subprocess.TimeoutExpired:
-        pass
     finally:
         for member in family:
             with suppress(psutil.Error):

@@ -32,9 +32,9 @@ def load_settings(
     file = config or _find_file()
     values = _merge(shipped, _read(file)) if file else shipped
     # The first profile that lists a cell gets it, so the user's own go ahead of ours.
-    values["profiles"] = dict(
-        sorted(values["profiles"].items(), key=lambda item: item[0] in shipped["profiles"])
-    )
+    profiles = values["profiles"]
+    own = {name: profiles[name] for name in profiles if name not in shipped["profiles"]}
+    values["profiles"] = own | profiles
     for key, name, text in _from_environment(environ):
         values = _merge(values, _untyped(key, text, origin=name))
     for key, value in (options or {}).items():
@@ -71,6 +71,7 @@ def variable_name(key: str) -> str:
 
 
 def _find_file() -> Path | None:
+    """The settings file of the current folder, in any letter case."""
     names = sorted(path.name for path in Path.cwd().iterdir() if path.name.lower() == FILE_NAME)
     return Path(names[-1]) if names else None
 
@@ -132,9 +133,7 @@ def _toml_fix(error: tomllib.TOMLDecodeError, text: str) -> str:
 
 
 def _merge(base: Values, over: Values) -> Values:
-    both = {
-        key: _merge(base[key], value)
-        for key, value in over.items()
-        if isinstance(value, dict) and key in base
-    }
-    return base | over | both
+    merged = dict(base)
+    for key, value in over.items():
+        merged[key] = _merge(base.get(key, {}), value) if isinstance(value, dict) else value
+    return merged

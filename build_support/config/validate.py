@@ -11,17 +11,18 @@ from msgspec import inspect
 from build_support.base.errors import UsageError
 from build_support.base.text import suggest
 
-Types = inspect.Type
+Reject = Callable[[str, str], UsageError]
+_BOOLEANS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-def plain(kind: Types) -> Types:
+def plain(kind: inspect.Type) -> inspect.Type:
     """A type without its description and its `| None`."""
     while isinstance(kind, inspect.Metadata | inspect.UnionType):
         kind = kind.type if isinstance(kind, inspect.Metadata) else kind.types[0]
     return kind
 
 
-def described(kind: Types, key: str) -> Any:
+def described(kind: inspect.Type, key: str) -> Any:
     """One of the `description`, `title` or `metavar` that a type is annotated with."""
     if isinstance(kind, inspect.Metadata):
         notes = {**(kind.extra_json_schema or {}), **(kind.extra or {})}
@@ -29,13 +30,15 @@ def described(kind: Types, key: str) -> Any:
     return described(kind.types[0], key) if isinstance(kind, inspect.UnionType) else None
 
 
-def checked(value: Any, kind: Types, where: str, *, origin: str, folder: Path, typed: bool) -> Any:
+def checked(
+    value: Any, kind: inspect.Type, where: str, *, origin: str, folder: Path, typed: bool
+) -> Any:
     """`value` as its type needs it. Values are `typed` in TOML, and all text elsewhere."""
 
     def reject(problem: str, fix: str) -> UsageError:
         return UsageError(f"{origin}: `{where}` {problem}.", fix)
 
-    def inner(item: Any, item_kind: Types, key: str = "") -> Any:
+    def inner(item: Any, item_kind: inspect.Type, key: str = "") -> Any:
         place = ".".join(filter(None, (where, key)))
         return checked(item, item_kind, place, origin=origin, folder=folder, typed=typed)
 
@@ -44,7 +47,7 @@ def checked(value: Any, kind: Types, where: str, *, origin: str, folder: Path, t
             raise reject("must be a table", f"Write it as [{where}], with keys below.")
         case inspect.StructType(fields=fields):
             kinds = {field.encode_name: field.type for field in fields}
-            for key in value.keys() - kinds.keys():
+            for key in sorted(value.keys() - kinds.keys()):
                 place = f" in `{where}`" if where else ""
                 raise UsageError(f"{origin}: unknown key `{key}`{place}.", suggest(key, kinds))
             return {key: inner(item, kinds[key], key) for key, item in value.items()}
@@ -56,7 +59,10 @@ def checked(value: Any, kind: Types, where: str, *, origin: str, folder: Path, t
                 given = [part.strip() for item in given for part in item.split(",") if part.strip()]
             return [inner(item, items) for item in given]
         case inspect.BoolType():
-            return _boolean(value, typed, reject)
+            answer = value if typed else _BOOLEANS.get(str(value).lower())
+            if not isinstance(answer, bool):
+                raise reject(f"is {value!r}", "Write true or false, without quotes.")
+            return answer
         case inspect.IntType(ge=least):
             if re.fullmatch(r"-?[0-9]+", str(value)):
                 value = int(value)
@@ -67,18 +73,7 @@ def checked(value: Any, kind: Types, where: str, *, origin: str, folder: Path, t
             return _text(value, kind, folder, reject)
 
 
-Reject = Callable[[str, str], UsageError]
-
-
-def _boolean(value: Any, typed: bool, reject: Reject) -> bool:
-    words = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-    answer = value if typed else words.get(str(value).lower())
-    if not isinstance(answer, bool):
-        raise reject(f"is {value!r}", "Write true or false, without quotes.")
-    return answer
-
-
-def _text(value: Any, kind: Types, folder: Path, reject: Reject) -> str:
+def _text(value: Any, kind: inspect.Type, folder: Path, reject: Reject) -> str:
     if type(value) is int:
         value = str(value)
     if isinstance(value, float):

@@ -14,7 +14,7 @@ from build_support.base.errors import Error, UsageError
 from build_support.base.platforms import WINDOWS, Platform
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
-from build_support.toolchain import conda, probe, store
+from build_support.toolchain import conda, installs, probe
 from build_support.toolchain.tool import Tool
 
 _FILE_ENDINGS: dict[Platform, str] = {
@@ -23,11 +23,11 @@ _FILE_ENDINGS: dict[Platform, str] = {
     "windows-amd64": "windows-x86_64.exe",
     "macos-arm64": "darwin-arm64",
 }
-_BAZELISK = "Bazelisk"  # Stands for a version: it runs whichever it is told to.
+_BAZELISK = "Bazelisk"  # In place of a version, since Bazelisk runs any that it is told to.
 _INSTEAD = "Or name a Bazel with `bazel-path`."
 
-# conda-forge's own launcher splits arguments at spaces and takes any Java. Its helper programs
-# find their libraries only from the install base that it ships.
+# We replace conda-forge's launcher, which splits arguments at spaces and takes any Java. Bazel's
+# helper programs find their libraries only from the install base that the package ships.
 _LAUNCHER = """\
 #!/bin/sh
 export JAVA_HOME={java}
@@ -49,10 +49,11 @@ def find(needs: Needs, settings: Settings) -> Tool:
             return Tool(version=needs.bazel, path=path, origin="found on PATH")
     ours = [_official(needs, settings)]
     if needs.platform != WINDOWS:  # conda-forge has no Bazel for Windows.
-        ours.insert(needs.provider == "official", _from_conda_forge(needs, settings))
+        position = 0 if needs.provider == "conda-forge" else 1
+        ours.insert(position, _from_conda_forge(needs, settings))
     if installed := next((tool for tool in ours if not tool.install), None):
         return installed
-    if needs.provider == "official":  # Which is where Bazelisk gets it from.
+    if needs.provider == "official":  # Bazelisk downloads the official releases too.
         for path in on_path:
             if _version(path) == _BAZELISK:
                 return _through_bazelisk(path, "Bazelisk, found on PATH", needs, settings)
@@ -84,8 +85,8 @@ def _named(name: str, needs: Needs, settings: Settings) -> Tool:
 def _version(path: Path) -> str | None:
     if "bazelisk" in f"{path.name} {path.resolve().name}".lower():
         return _BAZELISK
-    # Bazelisk under another name would download a Bazel to answer. Given a home that cannot be
-    # made, it stops at once, and says so.
+    # This may be Bazelisk under another name, which would download a Bazel in order to answer.
+    # So we give it a home that cannot be made: it then stops at once, and names that folder.
     nowhere = path / "no-bazelisk-home"
     env = environment.merged(environment.inherited(), {"BAZELISK_HOME": str(nowhere)})
     try:
@@ -106,7 +107,7 @@ def _through_bazelisk(path: Path, origin: str, needs: Needs, settings: Settings)
 
 
 def _official(needs: Needs, settings: Settings) -> Tool:
-    folder = store.folder(f"bazel-{needs.bazel}")
+    folder = installs.folder(f"bazel-{needs.bazel}")
     path = folder / ("bazel.exe" if needs.platform == WINDOWS else "bazel")
     name = f"bazel-{needs.bazel}-{_FILE_ENDINGS[needs.platform]}"
     other = "" if needs.platform == WINDOWS else ", or try `--provider conda-forge`"
@@ -114,18 +115,14 @@ def _official(needs: Needs, settings: Settings) -> Tool:
 
     def fill(draft: Path) -> None:
         url = download.join(settings.bazel_mirror, needs.bazel, name)
-        sha256 = _pinned().get(name) or _published(name, needs, settings, fix)
-        with store.downloads(folder) as downloads:
-            download.fetch(url, downloads / name, sha256, fix=fix)
-            shutil.move(downloads / name, draft / path.name)
+        pinned = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+        sha256 = pinned.get(name) or _published(name, needs, settings, fix)
+        download.fetch(url, installs.downloads(folder) / name, sha256, fix=fix)
+        shutil.move(installs.downloads(folder) / name, draft / path.name)
         (draft / path.name).chmod(0o755)
 
     tool = Tool(version=needs.bazel, path=path, origin="from Bazel's releases")
-    return store.offer(folder, tool, lambda: store.install(folder, fill))
-
-
-def _pinned() -> dict[str, str]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return installs.offer(folder, tool, lambda: installs.install(folder, fill))
 
 
 def _published(name: str, needs: Needs, settings: Settings, fix: str) -> str:
@@ -136,7 +133,7 @@ def _published(name: str, needs: Needs, settings: Settings, fix: str) -> str:
 
 
 def _from_conda_forge(needs: Needs, settings: Settings) -> Tool:
-    prefix = store.folder(f"bazel-{needs.bazel}-conda")
+    prefix = installs.folder(f"bazel-{needs.bazel}-conda")
 
     def add_launcher(draft: Path) -> None:
         base = next(draft.glob("share/bazel/install/*/A-server.jar")).parent
@@ -159,4 +156,4 @@ def _from_conda_forge(needs: Needs, settings: Settings) -> Tool:
         return None
 
     tool = Tool(version=needs.bazel, path=prefix / "bazel", origin="from conda-forge")
-    return store.offer(prefix, tool, install)
+    return installs.offer(prefix, tool, install)

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from build_support.base.errors import Error, UsageError
+from build_support.base.errors import Error
 from build_support.base.platforms import is_linux
 from build_support.base.versions import numbers
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.releases.cuda import toolkit
-from build_support.toolchain import conda_compiler, probe
+from build_support.toolchain import conda_compiler, installs, probe
 from build_support.toolchain.tool import Tool
 
 _WRAPPERS = ("ccache", "sccache", "distcc", "icecc")
 # Folders that a distribution keeps off PATH.
 _SIDE_BY_SIDE = ("usr/lib/llvm-*/bin", "opt/rh/*toolset-*/root/usr/bin")
-# Where Bazel downloads CUDA, XLA switches nvcc's check of clang off, and JAX is built with this.
+# Upstream builds with this clang. Where Bazel downloads CUDA, XLA makes any nvcc accept it.
 _UPSTREAMS_CLANG = 18
 _VERSION_MACROS = {  # clang goes first, since it also defines gcc's.
     "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
@@ -50,19 +50,16 @@ def find(needs: Needs, settings: Settings) -> Tool:
     for found in _ours(needs):
         if not _flaw(found, needs):
             return _from_conda_forge(found, needs)
-    package = conda_compiler.choose(needs, _newest_accepted(needs))
+    offered = conda_compiler.choose(needs, _newest_accepted(needs))
 
     def install() -> Tool:
-        conda_compiler.install(package, settings)
-        if found := _inspect(package.driver):
+        conda_compiler.install(offered, settings)
+        if found := _inspect(offered.driver):
             return _from_conda_forge(found, needs)
-        raise Error(
-            f"{package.driver} cannot compile C++.",
-            f"Delete {package.prefix} and run again, or name another with `compiler-path`.",
-        )
+        raise installs.broken(offered.prefix, "cannot compile C++")
 
-    version = f"{package.kind} {package.major}"
-    return Tool(version=version, path=package.driver, origin="from conda-forge", install=install)
+    version = f"{offered.kind} {offered.major}"
+    return Tool(version=version, path=offered.driver, origin="from conda-forge", install=install)
 
 
 def installed_versions(needs: Needs, settings: Settings) -> set[str]:
@@ -77,10 +74,7 @@ def _named(path: Path, needs: Needs) -> Tool:
     found = _inspect(_unwrapped(path, needs))
     flaw = _flaw(found, needs) if found else "is no gcc or clang that compiles C++17"
     if flaw or not found:
-        raise UsageError(
-            f"{path}, from `compiler-path`, {flaw if path.exists() else 'does not exist'}.",
-            "Name another, or leave `compiler-path` out to have one chosen.",
-        )
+        raise probe.misfit(path, "compiler-path", flaw, "a compiler")
     return _tool(found, "named by compiler-path")
 
 
@@ -105,10 +99,10 @@ def _installed(needs: Needs) -> Iterator[_Compiler]:
     ]
     paths = [path for path in paths if not _is_wrapper(path)]
     default = [path for path in paths if path.name == kind][:1]
-    yield from (found for found in map(_inspect, default) if found and found.kind == kind)
-    others = map(_inspect, list(probe.distinct([*default, *paths]))[len(default) :])
-    of_kind = [found for found in others if found and found.kind == kind]
-    yield from sorted(of_kind, key=lambda found: numbers(found.number), reverse=True)
+    others = list(probe.distinct([*default, *paths]))[len(default) :]
+    for group in (default, others):  # The others are not even started if the default one fits.
+        of_kind = [found for found in map(_inspect, group) if found and found.kind == kind]
+        yield from sorted(of_kind, key=lambda found: numbers(found.number), reverse=True)
 
 
 def _ours(needs: Needs) -> Iterator[_Compiler]:
@@ -116,7 +110,7 @@ def _ours(needs: Needs) -> Iterator[_Compiler]:
 
 
 def _inspect(path: Path) -> _Compiler | None:
-    """Macros tell the truth where names do not: on macOS `gcc` is clang."""
+    """Ask the compiler for its macros, since its name can mislead: on macOS `gcc` is clang."""
     arguments = ("-x", "c++", "-std=c++17", "-dM", "-E", "-")
     answer = probe.ask(path, *arguments, stdin=b"#include <optional>\n")
     macros = dict(re.findall(r"(?m)^#define (\w+) (\d+)$", answer or ""))
@@ -157,7 +151,7 @@ def _cxx(found: _Compiler) -> Path | None:
 
 
 def _tool(found: _Compiler, origin: str) -> Tool:
-    # Bazel's C++ rules read CC. XLA's CUDA rules read the last, and hand it to nvcc.
+    # Bazel's C++ rules read CC. XLA's CUDA rules read this variable, and hand it to nvcc.
     for_xla = "GCC_HOST_COMPILER_PATH" if found.kind == "gcc" else "CLANG_CUDA_COMPILER_PATH"
     paths = {"CC": found.path, "CXX": _cxx(found), for_xla: found.path}
     env = {name: str(path) for name, path in paths.items() if path}
@@ -166,6 +160,7 @@ def _tool(found: _Compiler, origin: str) -> Tool:
 
 def _from_conda_forge(found: _Compiler, needs: Needs) -> Tool:
     tool = _tool(found, "from conda-forge")
-    binutils = conda_compiler.binutils(found.path, needs)
+    # This folder has `ar`, `ld` and the rest under their plain names.
+    binutils = found.path.parent.parent / conda_compiler.choose(needs).triple / "bin"
     env = {**tool.env, "GCC_HOST_COMPILER_PREFIX": str(binutils)}
     return replace(tool, env=env, bin_dirs=(binutils,))

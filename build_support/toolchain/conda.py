@@ -9,7 +9,7 @@ from build_support.base import console, environment, files
 from build_support.base.errors import Error
 from build_support.base.paths import home
 from build_support.base.text import human_size
-from build_support.toolchain import store
+from build_support.toolchain import installs
 
 
 class NotOfferedError(Error):
@@ -24,7 +24,7 @@ def install(
     instead: str,
     finish: Callable[[Path], None] = lambda _: None,
 ) -> None:
-    """Make `target` an environment. `finish` may amend it first; `instead` is another way on."""
+    """Make `target` an environment. `finish` may amend it first. `instead` ends each error."""
     import asyncio
 
     def fill(draft: Path) -> None:
@@ -33,7 +33,7 @@ def install(
             asyncio.run(_create(draft, target, specs, channel, instead))
         finish(draft)
 
-    store.install(target, fill)
+    installs.install(target, fill)
 
 
 def _cache() -> Path:
@@ -43,8 +43,7 @@ def _cache() -> Path:
 async def _create(
     draft: Path, target: Path, specs: Sequence[str], channel: str, instead: str
 ) -> None:
-    import rattler
-    from rattler import exceptions
+    import rattler.exceptions
 
     wanted = ", ".join(specs)
     client = rattler.Client.default_client()
@@ -65,11 +64,10 @@ async def _create(
             show_progress=console.interactive(),
             alternative_target_prefix=target,
         )
-    except exceptions.SolverError as error:
+    except rattler.exceptions.SolverError as error:
         reason = str(error).strip().splitlines()[0]
-        raise NotOfferedError(
-            f"{channel} cannot supply {wanted} for this machine: {reason}", instead
-        ) from error
+        cause = f"{channel} cannot supply {wanted} for this machine: {reason}"
+        raise NotOfferedError(cause, instead) from error
     except Exception as error:  # Rattler's many errors have no base class in common.
         raise Error(
             f"Cannot install {wanted} from {channel}: {error}",
@@ -80,14 +78,12 @@ async def _create(
 
 @contextmanager
 def _users_certificates() -> Iterator[None]:
-    """Rattler knows the CA bundle by one name only."""
-    bundle, before = environment.ca_bundle(), os.environ.get("SSL_CERT_FILE")
-    if bundle:
+    """Rattler reads only SSL_CERT_FILE, whichever variable the user has set."""
+    before = dict(os.environ)
+    if bundle := environment.ca_bundle():
         os.environ["SSL_CERT_FILE"] = bundle
     try:
         yield
     finally:
-        if before is None:
-            os.environ.pop("SSL_CERT_FILE", None)
-        else:
-            os.environ["SSL_CERT_FILE"] = before
+        os.environ.pop("SSL_CERT_FILE", None)
+        os.environ.update(before)

@@ -11,21 +11,20 @@ from pathlib import Path
 import msgspec
 
 from build_support.base import files
-from build_support.base.errors import Error, UsageError
+from build_support.base.errors import Error
 from build_support.base.platforms import WINDOWS
 from build_support.base.versions import is_within
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.releases.cuda import Manifest, toolkit
-from build_support.toolchain import conda, probe, redist, store
+from build_support.toolchain import conda, installs, probe, redist
 from build_support.toolchain.tool import Tool
 
 # Where XLA looks, below a toolkit's root or cuDNN's.
 INCLUDE_FOLDERS = ("include", "include/*-linux-gnu", "extras/CUPTI/include")
 LIBRARY_FOLDERS = ("lib64", "lib", "lib/*-linux-gnu", "lib/x64", "extras/CUPTI/lib64")
 _DLL_FOLDERS = ("bin", "bin/x64", "extras/CUPTI/lib64", "lib")
-_USUAL = ("usr/local/cuda*", "opt/cuda*")
-_INSTEAD = "Or install it yourself, and name it with `cuda-path`."
+_USUAL = () if os.name == "nt" else ("usr/local/cuda*", "opt/cuda*")
 
 
 class _Part(msgspec.Struct, frozen=True):
@@ -47,20 +46,19 @@ def find(needs: Needs, settings: Settings) -> Tool:
     for root, origin in _candidates(needs):
         if not _flaw(root, needs):
             return _tool(root, origin, needs)
-    from_conda = uses_conda_forge(needs)
-    root, origin = _ours(needs, from_conda, complete=bool(needs.cudnn))
+    root, origin = _ours(needs, uses_conda_forge(needs), complete=bool(needs.cudnn))
 
     def install() -> Tool:
-        (_install_from_conda_forge if from_conda else _install_from_nvidia)(root, needs, settings)
+        _install(root, needs, settings)
         if flaw := _flaw(root, needs):
-            raise Error(f"{root} {flaw}.", "Delete that folder, and run again.")
+            raise installs.broken(root, flaw)
         return _tool(root, origin, needs)
 
     return Tool(version=str(needs.cuda), path=root, origin=origin, install=install)
 
 
 def uses_conda_forge(needs: Needs) -> bool:
-    """On Windows its packages are not laid out as nvcc and XLA expect."""
+    """Never on Windows, where conda's packages are not laid out as nvcc and XLA expect."""
     return needs.provider == "conda-forge" and needs.platform != WINDOWS
 
 
@@ -74,28 +72,18 @@ def _named(roots: list[Path], setting: str, needs: Needs) -> Tool:
     for root in roots:
         if not _flaw(root, needs):
             return _tool(root, f"named by {setting}", needs)
-    raise UsageError(
-        f"{roots[0]}, from `{setting}`, {_flaw(roots[0], needs)}.",
-        f"Name another, or leave `{setting}` out to have CUDA {needs.cuda} found or installed.",
-    )
+    raise probe.misfit(roots[0], setting, _flaw(roots[0], needs), f"CUDA {needs.cuda}")
 
 
 def _candidates(needs: Needs) -> Iterator[tuple[Path, str]]:
     versioned = "CUDA_PATH_V" + str(needs.cuda).replace(".", "_")
     for variable in (versioned, "CUDA_PATH", "CUDA_HOME"):
-        yield from (
-            (root.absolute(), f"from {variable}") for root in probe.from_variables(variable)
-        )
-    usual = [
-        root
-        for programs in probe.from_variables("PROGRAMFILES")
-        for root in programs.glob("NVIDIA GPU Computing Toolkit/CUDA/*")
-    ]
-    if os.name != "nt":
-        usual += [root for pattern in _USUAL for root in Path("/").glob(pattern)]
-    yield from (
-        (root, "found on this machine") for root in probe.distinct(probe.newest_first(usual))
-    )
+        yield from ((root, f"from {variable}") for root in probe.from_variables(variable))
+    usual = [root for pattern in _USUAL for root in Path("/").glob(pattern)]
+    for programs in probe.from_variables("PROGRAMFILES"):
+        usual += programs.glob("NVIDIA GPU Computing Toolkit/CUDA/*")
+    for root in probe.distinct(probe.newest_first(usual)):
+        yield root, "found on this machine"
     yield from ((nvcc.resolve().parent.parent, "found on PATH") for nvcc in probe.on_path("nvcc"))
     preferred = uses_conda_forge(needs)
     for from_conda, complete in product((preferred, not preferred), (False, True)):
@@ -104,7 +92,11 @@ def _candidates(needs: Needs) -> Iterator[tuple[Path, str]]:
 
 def _ours(needs: Needs, from_conda: bool, complete: bool) -> tuple[Path, str]:
     name = f"{'cuda' if complete else 'nvcc'}-{needs.cuda}{'-conda' if from_conda else ''}"
-    return store.folder(name), "from conda-forge" if from_conda else "from NVIDIA's archives"
+    return installs.folder(name), origin_of(installs.folder(name))
+
+
+def origin_of(ours: Path) -> str:
+    return "from conda-forge" if ours.name.endswith("-conda") else "from NVIDIA's archives"
 
 
 def _nvcc(root: Path, needs: Needs) -> Path:
@@ -118,7 +110,7 @@ def _version(root: Path, needs: Needs) -> str | None:
 
 def _flaw(root: Path, needs: Needs) -> str | None:
     if not os.path.isfile(_nvcc(root, needs)):  # noqa: PTH113 - Path's raises where access is denied.
-        return "has no bin/nvcc" if os.path.lexists(root) else "does not exist"
+        return "has no bin/nvcc"
     version = _version(root, needs)
     if not version:
         return "has an nvcc that does not run"
@@ -137,12 +129,11 @@ def _lack(root: Path, needs: Needs) -> str | None:
         places = {pattern.format(include=i, lib=lib) for i, lib in product(includes, libraries)}
         return any(path.exists() for place in places for path in root.glob(place))
 
-    lacking = [
-        f"{part.name} ({absent[0].format(include='include', lib='lib')})"
-        for part in _parts(complete=bool(needs.cudnn))
-        for patterns in [part.windows if needs.platform == WINDOWS else part.linux]
-        if (absent := [pattern for pattern in patterns if not exists(pattern)])
-    ]
+    lacking = []
+    for part in _parts(complete=bool(needs.cudnn)):
+        patterns = part.windows if needs.platform == WINDOWS else part.linux
+        if absent := [pattern for pattern in patterns if not exists(pattern)]:
+            lacking.append(f"{part.name} ({absent[0].format(include='include', lib='lib')})")
     return f"lacks {', '.join(lacking)}" if lacking else None
 
 
@@ -157,40 +148,24 @@ def _tool(root: Path, origin: str, needs: Needs) -> Tool:
     return Tool(version=version, path=root, origin=origin, bin_dirs=dll_folders(root, needs))
 
 
-def _require_complete(draft: Path, needs: Needs, fix: str) -> None:
-    if lack := _lack(draft, needs):
-        raise Error(f"The CUDA {needs.cuda} that was downloaded {lack}.", fix)
+def _install(root: Path, needs: Needs, settings: Settings) -> None:
+    parts = _parts(complete=bool(needs.cudnn))
+    other_source = "Try `--provider official`" if uses_conda_forge(needs) else "Set `cuda-mirror`"
+    fix = f"{other_source}. Or install it yourself, and name it with `cuda-path`."
 
-
-def _install_from_nvidia(root: Path, needs: Needs, settings: Settings) -> None:
-    known = toolkit(str(needs.cuda))
-    fix = f"Set `cuda-mirror`. {_INSTEAD}"
-
-    def fill(draft: Path) -> None:
-        redist.merge(
-            draft,
-            root,
-            [name for part in _parts(complete=bool(needs.cudnn)) for name in part.redist],
-            manifest=known.manifest if known else Manifest(f"{needs.cuda}.0"),
-            mirror=settings.cuda_mirror,
-            needs=needs,
-            fix=fix,
-        )
-        _require_complete(draft, needs, fix)
-
-    store.install(root, fill)
-
-
-def _install_from_conda_forge(root: Path, needs: Needs, settings: Settings) -> None:
-    fix = f"Try `--provider official`. {_INSTEAD}"
-
-    def lay_out(draft: Path) -> None:
-        for target in draft.glob("targets/*-linux"):
+    def finish(draft: Path) -> None:
+        for target in draft.glob("targets/*-linux"):  # conda keeps everything in there.
             for link, folder in (("include", "include"), ("lib64", "lib")):
                 files.remove(draft / link)
                 (draft / link).symlink_to(target.relative_to(draft) / folder)
-        _require_complete(draft, needs, fix)
+        if lack := _lack(draft, needs):
+            raise Error(f"The CUDA {needs.cuda} that was downloaded {lack}.", fix)
 
-    names = [name for part in _parts(complete=bool(needs.cudnn)) for name in part.conda]
-    specs = [f"cuda-version {needs.cuda}.*", *names]
-    conda.install(root, specs, settings.conda_mirror, instead=fix, finish=lay_out)
+    if uses_conda_forge(needs):
+        specs = [f"cuda-version {needs.cuda}.*", *(name for part in parts for name in part.conda)]
+        conda.install(root, specs, settings.conda_mirror, instead=fix, finish=finish)
+    else:
+        known = toolkit(str(needs.cuda))
+        manifest = known.manifest if known else Manifest(f"{needs.cuda}.0")
+        names = [name for part in parts for name in part.redist]
+        redist.install(root, names, manifest, settings.cuda_mirror, needs, fix=fix, finish=finish)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from build_support.base.errors import Error, UsageError
+from build_support.base.errors import Error
 from build_support.base.platforms import WINDOWS
 from build_support.base.versions import is_within
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.releases.cuda import cudnn_manifest
-from build_support.toolchain import conda, cuda, probe, redist, store
+from build_support.toolchain import conda, cuda, installs, probe, redist
 from build_support.toolchain.tool import Tool
 
 _USUAL = ("/usr/local/cudnn", "/usr")
@@ -23,50 +23,40 @@ def find(needs: Needs, settings: Settings, toolkit: Path | None = None) -> Tool:
     """`toolkit` is the root of the build's CUDA, into which many people copy cuDNN."""
     if named := settings.cudnn_path:
         if flaw := _flaw(named, needs):
-            raise UsageError(
-                f"{named}, from `cudnn-path`, {flaw}.",
-                "Name another, say which version you want with `cudnn`, or leave `cudnn-path` "
-                f"out to have cuDNN {needs.cudnn} found or installed.",
-            )
+            raise probe.misfit(named, "cudnn-path", flaw, f"cuDNN {needs.cudnn}")
         return _tool(named, "named by cudnn-path", needs)
     for root, origin in _candidates(needs, settings, toolkit):
         if not _flaw(root, needs):
             return _tool(root, origin, needs)
-    from_conda = cuda.uses_conda_forge(needs)
-    root = store.folder(f"cudnn-{needs.cudnn}-cuda{_major(needs)}{'-conda' if from_conda else ''}")
+    suffix = "-conda" if cuda.uses_conda_forge(needs) else ""
+    root = installs.folder(f"cudnn-{needs.cudnn}-cuda{_major(needs)}{suffix}")
 
     def install() -> Tool:
-        (_install_from_conda_forge if from_conda else _install_from_nvidia)(root, needs, settings)
+        _install(root, needs, settings)
         if flaw := _flaw(root, needs):
-            raise Error(f"{root} {flaw}.", "Delete that folder, and run again.")
-        return _tool(root, _origin(root), needs)
+            raise installs.broken(root, flaw)
+        return _tool(root, cuda.origin_of(root), needs)
 
-    return Tool(version=str(needs.cudnn), path=root, origin=_origin(root), install=install)
+    return Tool(version=str(needs.cudnn), path=root, origin=cuda.origin_of(root), install=install)
 
 
 def _major(needs: Needs) -> str:
     return str(needs.cuda).partition(".")[0]
 
 
-def _origin(ours: Path) -> str:
-    return "from conda-forge" if ours.name.endswith("-conda") else "from NVIDIA's archives"
-
-
 def _candidates(
     needs: Needs, settings: Settings, toolkit: Path | None
 ) -> Iterator[tuple[Path, str]]:
     for variable in ("CUDNN_PATH", "CUDNN_HOME"):
-        yield from (
-            (root.absolute(), f"from {variable}") for root in probe.from_variables(variable)
-        )
+        yield from ((root, f"from {variable}") for root in probe.from_variables(variable))
     with suppress(Error):  # The toolkit's own finder reports that.
         yield toolkit or cuda.find(needs, settings).path, "found in the CUDA toolkit"
     usual = [] if os.name == "nt" else [Path(root) for root in _USUAL]
     for programs in probe.from_variables("PROGRAMFILES"):
         usual += probe.newest_first(programs.glob("NVIDIA/CUDNN/*"))
     yield from ((root, "found on this machine") for root in usual)
-    ours = sorted(store.folder("").glob(f"cudnn-*-cuda{_major(needs)}*/"))
-    yield from ((root, _origin(root)) for root in ours if root.is_dir())
+    ours = sorted(installs.folder("").glob(f"cudnn-*-cuda{_major(needs)}*/"))
+    yield from ((root, cuda.origin_of(root)) for root in ours if root.is_dir())
 
 
 def _files(root: Path, folders: tuple[str, ...], name: str) -> list[Path]:
@@ -84,10 +74,10 @@ def _version(root: Path) -> str | None:
 def _flaw(root: Path, needs: Needs) -> str | None:
     version = _version(root)
     if not version:
-        return "has no include/cudnn_version.h" if root.exists() else "does not exist"
+        return "has no include/cudnn_version.h"
     wanted = ".".join(str(needs.cudnn).split(".")[:3])  # The header has no build number.
     if not is_within(version, wanted):
-        return f"is cuDNN {version}, and this cell needs {needs.cudnn}"
+        return f"is cuDNN {version}, and this cell needs {needs.cudnn} (see `cudnn`)"
     major = version.partition(".")[0]
     library = "cudnn.lib" if needs.platform == WINDOWS else f"libcudnn.so.{major}"
     return None if _files(root, cuda.LIBRARY_FOLDERS, library) else f"has no lib/{library}"
@@ -98,28 +88,18 @@ def _tool(root: Path, origin: str, needs: Needs) -> Tool:
     return Tool(version=version, path=root, origin=origin, bin_dirs=cuda.dll_folders(root, needs))
 
 
-def _require_fit(draft: Path, needs: Needs, fix: str) -> None:
-    if flaw := _flaw(draft, needs):
-        raise Error(f"The cuDNN that was downloaded {flaw}.", fix)
+def _install(root: Path, needs: Needs, settings: Settings) -> None:
+    from_conda = cuda.uses_conda_forge(needs)
+    other_source = "Try `--provider official`" if from_conda else "Set `cudnn-mirror`"
+    fix = f"{other_source}, or choose another version with `cudnn`. {_INSTEAD}"
 
+    def finish(draft: Path) -> None:
+        if flaw := _flaw(draft, needs):
+            raise Error(f"The cuDNN that was downloaded {flaw}.", fix)
 
-def _install_from_nvidia(root: Path, needs: Needs, settings: Settings) -> None:
-    fix = f"Set `cudnn-mirror`, or choose another version with `cudnn`. {_INSTEAD}"
-    manifest, mirror = cudnn_manifest(str(needs.cudnn)), settings.cudnn_mirror
-
-    def fill(draft: Path) -> None:
-        redist.merge(draft, root, ["cudnn"], manifest=manifest, mirror=mirror, needs=needs, fix=fix)
-        _require_fit(draft, needs, fix)
-
-    store.install(root, fill)
-
-
-def _install_from_conda_forge(root: Path, needs: Needs, settings: Settings) -> None:
-    fix = f"Try `--provider official`, or choose another version with `cudnn`. {_INSTEAD}"
-    conda.install(
-        root,
-        [f"cudnn {needs.cudnn}.*", f"cuda-version {needs.cuda}.*"],
-        settings.conda_mirror,
-        instead=fix,
-        finish=lambda draft: _require_fit(draft, needs, fix),
-    )
+    if from_conda:
+        specs = [f"cudnn {needs.cudnn}.*", f"cuda-version {needs.cuda}.*"]
+        conda.install(root, specs, settings.conda_mirror, instead=fix, finish=finish)
+    else:
+        manifest, mirror = cudnn_manifest(str(needs.cudnn)), settings.cudnn_mirror
+        redist.install(root, ["cudnn"], manifest, mirror, needs, fix=fix, finish=finish)

@@ -10,7 +10,7 @@ from pathlib import Path
 from build_support.base import download, environment, files
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
-from build_support.toolchain import store
+from build_support.toolchain import installs
 from build_support.toolchain.tool import Tool
 
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
@@ -26,11 +26,11 @@ def find(needs: Needs, settings: Settings) -> Tool:
     if not certificates:
         raise download.unreadable_bundle(named)
     content = _java_key_store(certificates)
-    folder = store.folder(f"certificates-{hashlib.sha256(content).hexdigest()[:12]}")
+    folder = installs.folder(f"certificates-{hashlib.sha256(content).hexdigest()[:12]}")
     path = folder / "trusted.jks"
     properties = [f"javax.net.ssl.trustStore={path.as_posix()}", "javax.net.ssl.trustStoreType=JKS"]
     if any("@" in os.environ.get(name, "") for name in ("https_proxy", "HTTPS_PROXY")):
-        # Java would withhold the proxy's password from a tunnel.
+        # By default, Java does not send a proxy's password for an HTTPS tunnel.
         properties.append("jdk.http.auth.tunneling.disabledSchemes=")
     unset = [name for name in _BUNDLE_VARIABLES if not os.environ.get(name)]
     tool = Tool(
@@ -44,17 +44,14 @@ def find(needs: Needs, settings: Settings) -> Tool:
     def fill(draft: Path) -> None:
         files.write_atomically(draft / path.name, content)
 
-    return store.offer(folder, tool, lambda: store.install(folder, fill))
+    return installs.offer(folder, tool, lambda: installs.install(folder, fill))
 
 
 def _read(bundle: Path) -> set[bytes]:
     try:
-        paths = (
-            [path for path in bundle.iterdir() if path.is_file()] if bundle.is_dir() else [bundle]
-        )
-        return {
-            base64.b64decode(text) for path in paths for text in _PEM.findall(path.read_bytes())
-        }
+        paths = bundle.iterdir() if bundle.is_dir() else [bundle]
+        content = b"".join(path.read_bytes() for path in paths if path.is_file())
+        return set(map(base64.b64decode, _PEM.findall(content)))
     except (OSError, ValueError):
         return set()
 
@@ -81,5 +78,6 @@ def _java_key_store(certificates: set[bytes]) -> bytes:
         trusted + text(str(number)) + date + text("X.509") + struct.pack(">I", len(der)) + der
         for number, der in enumerate(sorted(certificates))
     )
+    # The format ends in a checksum over a password and this fixed phrase.
     salt = "changeit".encode("utf-16-be") + b"Mighty Aphrodite"
     return body + hashlib.sha1(salt + body, usedforsecurity=False).digest()

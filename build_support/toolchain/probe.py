@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from build_support.base import environment, process
-from build_support.base.errors import Error
+from build_support.base.errors import Error, UsageError
 from build_support.base.versions import numbers
 
-_TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 
 @functools.cache
@@ -20,15 +20,11 @@ def ask(program: Path, *arguments: str, stdin: bytes = b"") -> str | None:
     env = environment.merged(environment.inherited(also=["PYENV_*"]), {"LC_ALL": "C"})
     try:
         output = process.capture(
-            [program, *arguments], env=env, stdin=stdin, timeout=_TIMEOUT_SECONDS
+            [program, *arguments], env=env, stdin=stdin, timeout=TIMEOUT_SECONDS
         )
     except Error:
         return None
     return None if output.code else output.stdout
-
-
-def executable(name: str) -> str:
-    return f"{name}.exe" if os.name == "nt" else name
 
 
 def on_path(pattern: str) -> Iterator[Path]:
@@ -54,9 +50,18 @@ def distinct(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def from_variables(*names: str) -> list[Path]:
-    """The paths that these variables hold. cmd's `set` keeps quotes as part of a value."""
-    return [Path(value) for name in names if (value := os.environ.get(name, "").strip('" '))]
+    """The paths that these variables hold, without the quotes that cmd's `set` leaves in."""
+    values = [os.environ.get(name, "").strip('" ') for name in names]
+    return [Path(value).absolute() for value in values if value]
 
 
 def newest_first(paths: Iterable[Path]) -> list[Path]:
     return sorted(paths, key=lambda path: numbers(str(path)), reverse=True)
+
+
+def misfit(path: Path, setting: str, flaw: str | None, wanted: str) -> UsageError:
+    """The refusal of a tool that the user has named."""
+    return UsageError(
+        f"{path}, from `{setting}`, {flaw if os.path.lexists(path) else 'does not exist'}.",
+        f"Name another, or leave `{setting}` out to have {wanted} found or installed.",
+    )

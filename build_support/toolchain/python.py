@@ -1,14 +1,15 @@
 """The target Python, and isolated environments made from it."""
 
 import json
+import logging
 import os
 import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from build_support.base import console, environment, files, process
 from build_support.base.errors import Error, UsageError
@@ -17,21 +18,15 @@ from build_support.base.text import read_text
 from build_support.base.versions import numbers
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
-from build_support.toolchain import conda, probe, store
+from build_support.toolchain import conda, installs, probe
 from build_support.toolchain.tool import Tool
 
-_QUESTION = """
-import json, os, platform, sys, sysconfig
-print(json.dumps({
-    "version": platform.python_version(),
-    "series": "%d.%d" % sys.version_info[:2]
-        + ("t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""),
-    "native": sys.implementation.name == "cpython" and sys.maxsize > 2**32
-        and not sysconfig.get_platform().startswith(("mingw", "cygwin", "msys")),
-    "headers": os.path.isfile(os.path.join(sysconfig.get_paths()["include"], "Python.h")),
-    "base": getattr(sys, "_base_executable", sys.executable),
-}))
-"""
+if TYPE_CHECKING:
+    from python_discovery import PythonInfo
+
+# Or it would print a warning about each unusable Python that it passes over.
+logging.getLogger("python_discovery").addHandler(logging.NullHandler())
+
 _OLDEST_FOR_VIRTUALENV = (3, 10)
 # Any other setting of pip's may say where packages come from, and uv would not follow it.
 _HARMLESS_PIP_SETTING = re.compile(
@@ -40,60 +35,66 @@ _HARMLESS_PIP_SETTING = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _Interpreter:
-    version: str
-    series: str
-    native: bool
-    headers: bool
-    base: str  # Itself, or the one that its virtual environment was made from.
-
-
 def find(needs: Needs, settings: Settings) -> Tool:
+    from python_discovery import get_interpreter
+
     if settings.python_path:
         return _named(settings.python_path, needs, "python-path")
     if settings.conda_env:
         return _named(_conda_python(settings.conda_env), needs, "conda-env")
-    for path, origin in _candidates(needs.python):
-        if (found := _inspect(path)) and not _flaw(found, needs):
-            # A virtual environment may be gone by the next build; its base stays.
-            return _tool(Path(found.base) if Path(found.base).is_file() else path, found, origin)
+    env = {**_query_environment(), "PATH": _search_path(needs.python)}
+    found = get_interpreter(needs.python, env=env, predicate=lambda info: not _flaw(info, needs))
+    if found:
+        # We take the base of a virtual environment, which may itself be gone by the next build.
+        return _tool(Path(found.system_exe), found, "found on this machine")
     return _from_conda_forge(needs, settings)
 
 
-def _inspect(path: Path) -> _Interpreter | None:
-    answer = probe.ask(path, "-I", "-B", "-c", _QUESTION)
-    try:
-        return _Interpreter(**json.loads((answer or "").splitlines()[-1]))
-    except (IndexError, TypeError, ValueError):
-        return None
+def _search_path(series: str) -> str:
+    """PATH, and then pyenv's Pythons, of which python-discovery sees only the selected ones."""
+    # Windows' app aliases would open the Store. Its real Pythons are listed in the registry.
+    folders = [folder for folder in os.get_exec_path() if "WindowsApps" not in folder]
+    pyenv = Path.home() / ".pyenv"
+    for root in probe.distinct([*probe.from_variables("PYENV_ROOT"), pyenv, pyenv / "pyenv-win"]):
+        prefixes = probe.newest_first(root.glob(f"versions/{series.removesuffix('t')}*"))
+        folders += [str(_in_prefix(prefix).parent) for prefix in prefixes]
+    return os.pathsep.join(folders)
 
 
-def _flaw(found: _Interpreter, needs: Needs) -> str | None:
-    if found.series != needs.python:
-        return f"is Python {found.series}, and this cell needs {needs.python}"
-    if not found.native:
+def _query_environment() -> dict[str, str]:
+    patient = {"PY_DISCOVERY_TIMEOUT": str(probe.TIMEOUT_SECONDS)}
+    return environment.merged(environment.inherited(also=["PYENV_*"]), patient)
+
+
+def _inspect(path: Path) -> "PythonInfo | None":
+    from python_discovery import PythonInfo
+
+    return PythonInfo.from_exe(str(path), raise_on_error=False, env=_query_environment())
+
+
+def _flaw(found: "PythonInfo", needs: Needs) -> str | None:
+    series = found.version_release_str + ("t" if found.free_threaded else "")
+    if series != needs.python:
+        return f"is Python {series}, and this cell needs {needs.python}"
+    emulates_posix = str(found.sysconfig_platform).startswith(("mingw", "cygwin", "msys"))
+    if found.implementation != "CPython" or found.architecture != 64 or emulates_posix:
         return "is not a standard 64-bit CPython"
-    if needs.python_headers and not found.headers:
+    if needs.python_headers and not Path(found.system_include, "Python.h").is_file():
         return f"has no Python.h (on Debian and Ubuntu it is in python{needs.python}-dev)"
     return None
 
 
-def _tool(path: Path, found: _Interpreter, origin: str) -> Tool:
+def _tool(path: Path, found: "PythonInfo", origin: str) -> Tool:
     dlls = path.parent / "Library" / "bin"  # Where conda on Windows keeps OpenSSL and the like.
     bin_dirs = (dlls,) if dlls.is_dir() else ()
-    return Tool(version=found.version, path=path, origin=origin, bin_dirs=bin_dirs)
+    return Tool(version=found.version_str, path=path, origin=origin, bin_dirs=bin_dirs)
 
 
 def _named(path: Path, needs: Needs, setting: str) -> Tool:
     found = _inspect(path)
     flaw = _flaw(found, needs) if found else "is not a Python 3 that runs"
     if flaw or not found:
-        raise UsageError(
-            f"{path}, from `{setting}`, {flaw if path.exists() else 'does not exist'}.",
-            f"Name another, or leave `{setting}` out to have Python {needs.python} found or "
-            "installed.",
-        )
+        raise probe.misfit(path, setting, flaw, f"Python {needs.python}")
     return _tool(path, found, f"named by {setting}")
 
 
@@ -132,32 +133,11 @@ def _conda_prefixes(name: str) -> Iterator[Path]:
     yield from (prefix for prefix in known if prefix.name == name)
 
 
-def _candidates(series: str) -> Iterator[tuple[Path, str]]:
-    number = series.removesuffix("t")
-    yield Path(sys.executable), "the running Python"
-    for pattern in (f"python{re.escape(series)}", "python3?"):
-        # Windows' app aliases open the Store or install a Python; `py` lists the real ones.
-        paths = (path for path in probe.on_path(pattern) if "WindowsApps" not in path.parts)
-        yield from ((path, "found on PATH") for path in paths)
-    pyenv = [*probe.from_variables("PYENV_ROOT"), Path.home() / ".pyenv"]
-    for root in probe.distinct([*pyenv, Path.home() / ".pyenv" / "pyenv-win"]):
-        for prefix in probe.newest_first(root.glob(f"versions/{number}*")):
-            yield _in_prefix(prefix), "found in pyenv"
-    for launcher in probe.on_path("py") if os.name == "nt" else ():
-        listing = probe.ask(launcher, "-0p") or ""
-        for path in re.findall(rf"(?im)^.*?{re.escape(number)}\D.*?([a-z]:\\.*\.exe)", listing):
-            yield Path(path), "found by the py launcher"
-    data = [*probe.from_variables("XDG_DATA_HOME", "APPDATA"), Path.home() / ".local" / "share"]
-    stores = [*probe.from_variables("UV_PYTHON_INSTALL_DIR"), *(d / "uv" / "python" for d in data)]
-    for root in probe.distinct(stores):
-        for prefix in probe.newest_first(root.glob(f"cpython-{number}*")):
-            yield _in_prefix(prefix), "found in uv"
-
-
 def _from_conda_forge(needs: Needs, settings: Settings) -> Tool:
-    prefix = store.folder(f"python-{needs.python}")
+    prefix = installs.folder(f"python-{needs.python}")
     path, origin = _in_prefix(prefix), "from conda-forge"
     digits = needs.python.replace(".", "")
+    # From 3.13 on, the build string tells the free-threaded Python from the usual one.
     build = f"*_cp{digits}" if numbers(needs.python) >= (3, 13) else "*_cpython"
 
     def install() -> Tool:
@@ -169,7 +149,7 @@ def _from_conda_forge(needs: Needs, settings: Settings) -> Tool:
         )
         if found := _inspect(path):
             return _tool(path, found, origin)
-        raise Error(f"{path} does not run.", f"Delete {prefix}, and run again.")
+        raise installs.broken(prefix, "has no Python that runs")
 
     if prefix.exists() and (found := _inspect(path)):
         return _tool(path, found, origin)
@@ -181,23 +161,23 @@ def create_environment(python: Path, venv: Path, requirements: Sequence[str]) ->
     found = _inspect(python)
     if not found:
         raise Error(f"{python} is not a Python 3 that runs.", "Name another with `python-path`.")
-    inputs = json.dumps([str(python), found.version, str(venv.absolute()), *requirements]).encode()
+    inputs = json.dumps([str(python), found.version_str, str(venv.absolute()), *requirements])
     stamp, inner = venv / "jax-wheels.json", venv_python(venv)
     with files.locked(venv):
-        if inner.exists() and stamp.exists() and stamp.read_bytes() == inputs:
+        if inner.exists() and stamp.exists() and stamp.read_bytes() == inputs.encode():
             return inner
         files.remove(stamp)
         files.remove(venv)
         _create(python, found, venv)
         if requirements:
             _install(inner, requirements)
-        files.write_atomically(stamp, inputs)
+        files.write_atomically(stamp, inputs.encode())
     return inner
 
 
-def _create(python: Path, found: _Interpreter, venv: Path) -> None:
+def _create(python: Path, found: "PythonInfo", venv: Path) -> None:
     command: process.Command = [python, "-I", "-m", "venv"]
-    if numbers(found.series) >= _OLDEST_FOR_VIRTUALENV:
+    if found.version_info[:2] >= _OLDEST_FOR_VIRTUALENV:
         seed = ["--pip=embed", "--no-setuptools", "--no-periodic-update"]
         command = [sys.executable, "-m", "virtualenv", "--python", python, *seed]
     process.check(
@@ -217,7 +197,7 @@ def _install(python: Path, requirements: Sequence[str]) -> None:
         if all(map(_HARMLESS_PIP_SETTING.match, configured)):
             command: process.Command = [uv, "pip", "install", "--python", python, *requirements]
             if process.capture(command, env=env).code == 0:
-                return  # Otherwise pip has a go: it trusts more certificates than uv does.
+                return  # If uv failed, pip may not: it trusts more certificates.
     process.check(
         [*pip, "install", *requirements],
         env=env,

@@ -1,8 +1,7 @@
 """NVIDIA's redistributable archives, merged into one folder."""
 
-import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,7 +13,7 @@ from build_support.base.platforms import WINDOWS
 from build_support.base.text import human_size
 from build_support.plan.needs import Needs
 from build_support.releases.cuda import Manifest
-from build_support.toolchain import store
+from build_support.toolchain import installs
 
 # NVIDIA's "linux-aarch64" is Jetson; Arm servers are "linux-sbsa".
 _PLATFORMS = {"linux-aarch64": "linux-sbsa", "windows-amd64": "windows-x86_64"}
@@ -28,21 +27,40 @@ class _Archive(msgspec.Struct):
     size: int = 0
 
 
-def merge(
-    draft: Path,
+def install(
     target: Path,
     components: Iterable[str],
-    *,
     manifest: Manifest,
     mirror: str,
     needs: Needs,
+    *,
     fix: str,
+    finish: Callable[[Path], None],
 ) -> None:
-    """Unpack into `draft` those of the components that the manifest has for this cell."""
+    """Make `target` of those components that the manifest has. `finish` may check it first."""
+
+    def fill(draft: Path) -> None:
+        wanted = _listed(components, manifest, mirror, needs, fix)
+        size = human_size(sum(archive.size for archive in wanted))
+        console.say(f"Installing {target.name} from NVIDIA's redistributables ({size})")
+        for archive in wanted:
+            name = re.sub(r"[^\w.-]", "_", PurePosixPath(archive.relative_path).name)
+            path = installs.downloads(target) / name
+            url = download.join(mirror, archive.relative_path)
+            download.fetch(url, path, archive.sha256, fix=fix)
+            archives.unpack(path, draft, keep=lambda member: not _UNUSED.search(member))
+        if needs.platform != WINDOWS and not (draft / "lib64").exists():
+            (draft / "lib64").symlink_to("lib")  # The archives have lib, and nvcc looks in lib64.
+        finish(draft)
+
+    installs.install(target, fill)
+
+
+def _listed(
+    components: Iterable[str], manifest: Manifest, mirror: str, needs: Needs, fix: str
+) -> list[_Archive]:
     url = download.join(mirror, f"redistrib_{manifest.label}.json")
-    content = download.read(url, fix=fix)
-    if manifest.sha256 not in (None, actual := hashlib.sha256(content).hexdigest()):
-        raise download.mismatch(url, actual, str(manifest.sha256), fix)
+    content = download.read(url, fix=fix, sha256=manifest.sha256)
     try:
         listing = msgspec.json.decode(content, type=dict[str, Any])
         wanted = [found for name in components if (found := _archive(listing.get(name), needs))]
@@ -50,17 +68,7 @@ def merge(
         raise Error(f"{url} is not one of NVIDIA's manifests: {error}.", fix) from error
     if not wanted:
         raise Error(f"{url} lists nothing for {needs.platform} and CUDA {needs.cuda}.", fix)
-    size = human_size(sum(archive.size for archive in wanted))
-    console.say(f"Installing {target.name} from NVIDIA's redistributables ({size})")
-    with store.downloads(target) as downloads:
-        for archive in wanted:
-            path = downloads / re.sub(r"[^\w.-]", "_", PurePosixPath(archive.relative_path).name)
-            download.fetch(
-                download.join(mirror, archive.relative_path), path, archive.sha256, fix=fix
-            )
-            archives.unpack(path, draft, keep=lambda name: not _UNUSED.search(name))
-    if needs.platform != WINDOWS and not (draft / "lib64").exists():
-        (draft / "lib64").symlink_to("lib")  # The archives have lib, and nvcc looks in lib64.
+    return wanted
 
 
 def _archive(component: Any, needs: Needs) -> _Archive | None:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from build_support.base.text import read_text
+
 GIB = 2**30
 # Rules of thumb. A job that needs more than its share is met by a retry with fewer jobs.
 _FOR_BAZEL = 2 * GIB
@@ -17,14 +19,14 @@ _PER_JOB = 2 * GIB
 @dataclass(frozen=True)
 class Machine:
     cores: int
-    memory: int  # Bytes, as is swap.
+    memory: int  # Memory and swap are in bytes.
     swap: int
 
 
 def machine() -> Machine:
     import psutil
 
-    with warnings.catch_warnings(action="ignore"):  # Of swap traffic, which we do not read.
+    with warnings.catch_warnings(action="ignore"):  # psutil warns if it cannot count swapping.
         try:
             swap = psutil.swap_memory().total
         except (OSError, RuntimeError):  # Windows, with its performance counters turned off.
@@ -69,7 +71,4 @@ def _numbers(group: Path, *names: str) -> list[int]:
 
 
 def _text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8", "replace")
-    except OSError:
-        return ""
+    return read_text(path) if os.access(path, os.R_OK) else ""

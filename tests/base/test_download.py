@@ -25,21 +25,21 @@ def test_a_finished_download_is_not_repeated(mirror, fetch, capsys):
     assert "Downloading tool.bin (524.3 kB)" in capsys.readouterr().err
 
 
-def test_it_retries_and_resumes_where_the_connection_broke(mirror, fetch):
+def test_a_download_retries_and_resumes_where_the_connection_broke(mirror, fetch):
     mirror.faults += [503, "cut"]
     assert fetch(mirror) == BODY
     assert [span for _, span in mirror.requests] == [None, None, f"bytes={len(BODY) // 2}-"]
 
 
 @pytest.mark.parametrize("left", [BODY[:100], BODY, b"another file", BODY + b"more"], ids=len)
-def test_whatever_an_earlier_run_left_ends_well(mirror, fetch, tmp_path, left):
+def test_any_partial_file_of_an_earlier_run_leads_to_the_right_file(mirror, fetch, tmp_path, left):
     (tmp_path / "got").mkdir()
     (tmp_path / "got" / "tool.part").write_bytes(left)
     assert fetch(mirror) == BODY
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(404, 1), (403, 1), (503, 4)])
-def test_only_passing_faults_are_retried(mirror, fetch, status, attempts):
+def test_only_temporary_faults_are_retried(mirror, fetch, status, attempts):
     mirror.faults += [status] * 9
     with pytest.raises(Error, match=rf"(?s)answered {status}.*Go on"):
         fetch(mirror)

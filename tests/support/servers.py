@@ -85,7 +85,7 @@ def serving(handler, tls=None):
 @pytest.fixture
 def plain_network(monkeypatch):
     """No proxy, no CA bundle, and no pause before a retry."""
-    monkeypatch.setattr(download, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(download, "_BACKOFF_SECONDS", 0)
     for name in list(os.environ):
         if name.upper().endswith(("_PROXY", "_CA_BUNDLE", "_CERT_FILE", "PIP_CERT", "_CAINFO")):
             monkeypatch.delenv(name)

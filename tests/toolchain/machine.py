@@ -1,4 +1,4 @@
-"""Makings of a machine: needs, small programs and archives."""
+"""What tests build a machine from: needs, small programs and archives."""
 
 import io
 import os

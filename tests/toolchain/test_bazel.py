@@ -48,7 +48,7 @@ def test_a_damaged_download_is_not_installed(mirror, path):
 
 
 @pytest.mark.parametrize("version", sorted({release.bazel for release in releases().values()}))
-def test_a_mirror_cannot_vouch_for_a_version_that_jax_uses(mirror, path, version):
+def test_a_pinned_hash_beats_the_mirrors_own(mirror, path, version):
     publish(mirror, f"bazel-{version}-linux-x86_64")
     wanted = needs(platform="linux-x86_64", bazel=version)
     with pytest.raises(Error, match="SHA-256"):

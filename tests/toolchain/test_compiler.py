@@ -52,7 +52,7 @@ def test_macos_is_sent_to_xcode(path):
         find(platform="macos-arm64", compiler="clang")
 
 
-def test_ccache_is_seen_through(path, tmp_path, monkeypatch):
+def test_a_link_to_ccache_leads_to_the_real_compiler(path, tmp_path, monkeypatch):
     real = driver(path / "gcc", "gcc", 12)
     ccache = driver(tmp_path / "masks" / "ccache", "gcc", 12)
     (ccache.parent / "gcc").symlink_to(ccache)
@@ -61,7 +61,7 @@ def test_ccache_is_seen_through(path, tmp_path, monkeypatch):
         assert find(Settings(compiler_path=named)).path == real
 
 
-def test_clang_needs_its_sibling(path):
+def test_clang_needs_a_clangxx_beside_it(path):
     named = Settings(compiler_path=driver(path / "clang-15", "clang", 15))
     with pytest.raises(UsageError, match=r"no clang\+\+"):
         find(named, compiler="clang")

@@ -166,7 +166,7 @@ def test_a_bad_manifest_is_named(mirror, version, content, cause):
 
 
 @pytest.mark.parametrize("variable", ["CUDA_PATH_V12_1", "CUDA_PATH", "CUDA_HOME"])
-def test_variables_name_candidates(tmp_path, monkeypatch, variable):
+def test_a_toolkit_in_a_usual_variable_is_used_if_it_fits(tmp_path, monkeypatch, variable):
     monkeypatch.setenv("CUDA_PATH", str(toolkit(tmp_path / "v12.1", version="12.4.131")))
     assert cuda.find(cell(), Settings()).install
     monkeypatch.setenv(variable, f'"{toolkit(tmp_path / "my cuda")}"')
@@ -249,7 +249,7 @@ def test_a_flat_cudnn_manifest_serves_only_its_own_cuda(mirror):
         cudnn.find(cell(cudnn="8.5"), settings).ready()
 
 
-def test_what_jax_asks_for_is_listed():
+def test_every_cuda_and_cudnn_that_jax_uses_is_listed():
     for release in jax_releases().values():
         assert all(map(releases.toolkit, release.cuda))
         for version in release.cudnn.values():

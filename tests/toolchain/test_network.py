@@ -3,11 +3,11 @@ import pytest
 from build_support.base.errors import Error, UsageError
 from build_support.base.paths import home
 from build_support.config.settings import Settings
-from build_support.toolchain import conda, network, store
+from build_support.toolchain import conda, installs, network
 from tests.toolchain.machine import needs
 
 
-def test_the_store_follows_the_bundle(tls_mirror, monkeypatch):
+def test_javas_trust_store_holds_the_users_bundle_instead_of_the_systems(tls_mirror, monkeypatch):
     system = network.find(needs(), Settings())
     assert not system.env
     monkeypatch.setenv("CURL_CA_BUNDLE", str(tls_mirror.bundle))
@@ -29,7 +29,7 @@ def test_conda_channels_are_reached_with_the_bundle_and_the_proxy(tls_mirror, pr
     tls_mirror.files["channel/noarch/repodata.json"] = b"{}"
 
     def install():
-        conda.install(store.folder("tool"), ["tool"], f"{tls_mirror.url}/channel", instead="")
+        conda.install(installs.folder("tool"), ["tool"], f"{tls_mirror.url}/channel", instead="")
 
     with pytest.raises(Error, match="conda-mirror"):
         install()

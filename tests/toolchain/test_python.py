@@ -1,7 +1,9 @@
-import json
 import os
+import platform
+import shlex
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -27,10 +29,26 @@ def user(tmp_path, monkeypatch, path):
     return tmp_path / "user"
 
 
-def interpreter(path, version, *, series=None, headers=True):
-    series = series or version.rpartition(".")[0]
-    facts = {"version": version, "series": series, "native": True, "headers": headers}
-    return script(path, f"echo '{json.dumps({**facts, 'base': str(path)})}'")
+DISGUISE = """\
+import os, runpy, sys, sysconfig
+_, executable, version, free_threaded, *sys.argv = sys.argv
+prefix = os.path.dirname(os.path.dirname(executable))
+sysconfig.get_config_vars().update(installed_base=prefix, Py_GIL_DISABLED=int(free_threaded))
+sys.executable = sys._base_executable = executable
+sys.prefix = sys.base_prefix = sys.exec_prefix = sys.base_exec_prefix = prefix
+sys.version_info = (*map(int, version.split(".")), "final", 0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def interpreter(path, version, *, free_threaded=False, headers=True):
+    """The running Python, which claims to be another one that is installed at `path`."""
+    if headers:
+        include = path.parents[1] / "include" / Path(sysconfig.get_path("include")).name
+        include.mkdir(parents=True)
+        (include / "Python.h").touch()
+    command = [sys.executable, "-S", "-c", DISGUISE, str(path), version, str(int(free_threaded))]
+    return script(path, f'exec {shlex.join(command)} "$@"')
 
 
 def run(program, code):
@@ -45,28 +63,27 @@ def test_the_running_python_is_taken_at_its_base():
 
 @posix_only
 @pytest.mark.parametrize(
-    ("place", "origin"),
+    "place",
     [
-        ("../path/python3.99", "PATH"),
-        (".pyenv/versions/3.99.1/bin/python", "pyenv"),
-        (".local/share/uv/python/cpython-3.99.1-linux-x86_64-gnu/bin/python", "uv"),
+        "../path/python3.99",
+        ".pyenv/versions/3.99.1/bin/python3",
+        f".local/share/uv/python/cpython-3.99.1-linux-{platform.machine()}-gnu/bin/python",
     ],
 )
-def test_it_looks_in_the_usual_places(user, place, origin):
+def test_a_python_on_path_or_of_pyenv_or_uv_is_found(user, place):
     user.mkdir()
     expected = interpreter((user / place).resolve(), "3.99.1")
     tool = python.find(needs(python="3.99"), Settings())
     assert (tool.path, tool.version) == (expected, "3.99.1")
-    assert origin in tool.origin
 
 
 @posix_only
 def test_the_newest_that_fits_wins(user, path):
     script(path / "python3.99", "exit 127")  # As a pyenv shim does for an unselected version.
     versions = user / ".pyenv" / "versions"
-    interpreter(versions / "3.99.9/bin/python", "3.99.9")
-    interpreter(versions / "3.99.10/bin/python", "3.99.10", headers=False)
-    interpreter(versions / "3.99.11t/bin/python", "3.99.11", series="3.99t")
+    interpreter(versions / "3.99.9/bin/python3", "3.99.9")
+    interpreter(versions / "3.99.10/bin/python3", "3.99.10", headers=False)
+    interpreter(versions / "3.99.11t/bin/python3", "3.99.11", free_threaded=True)
 
     def chosen(**changes):
         return python.find(needs(**changes), Settings()).version

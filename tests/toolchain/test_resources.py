@@ -52,7 +52,7 @@ def test_jobs_follow_the_scarcer_of_cores_and_memory(cores, gib, jobs):
     assert choose_jobs(Machine(cores, gib * GIB, swap=100 * GIB)) == jobs
 
 
-def test_this_machine():
+def test_this_machines_cores_and_memory_are_read():
     found = machine()
     assert 1 <= found.cores <= os.cpu_count()
     assert found.memory > GIB // 2

@@ -4,12 +4,12 @@ import time
 
 import pytest
 
-from build_support.toolchain import store
+from build_support.toolchain import installs
 from tests.support.tools import ROOT
 
 INSTALLER = """
 import pathlib, sys, time
-from build_support.toolchain import store
+from build_support.toolchain import installs
 
 def fill(draft):
     (draft / "first").touch()
@@ -18,8 +18,8 @@ def fill(draft):
     time.sleep(float(sys.argv[2]))
     (draft / "last").touch()
 
-store.install(store.folder("tool"), fill)
-assert (store.folder("tool") / "last").exists()
+installs.install(installs.folder("tool"), fill)
+assert (installs.folder("tool") / "last").exists()
 """
 
 
@@ -39,12 +39,12 @@ def test_a_killed_install_is_never_taken_for_a_tool(tmp_path):
         time.sleep(0.02)
     child.kill()
     child.wait()
-    assert not store.folder("tool").exists()
-    store.install(store.folder("tool"), lambda draft: (draft / "fresh").touch())
-    assert [path.name for path in store.folder("").glob("*/*")] == ["fresh"]
+    assert not installs.folder("tool").exists()
+    installs.install(installs.folder("tool"), lambda draft: (draft / "fresh").touch())
+    assert [path.name for path in installs.folder("").glob("*/*")] == ["fresh"]
 
 
 def test_a_failed_install_leaves_no_folder():
     with pytest.raises(ZeroDivisionError):
-        store.install(store.folder("tool"), lambda draft: 1 / 0)
-    assert not [path for path in store.folder("").iterdir() if path.is_dir()]
+        installs.install(installs.folder("tool"), lambda draft: 1 / 0)
+    assert not [path for path in installs.folder("").iterdir() if path.is_dir()]
