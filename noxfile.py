@@ -24,7 +24,7 @@ nox.options.reuse_existing_virtualenvs = True
 PROJECT = nox.project.load_toml("pyproject.toml")
 
 
-# The pipeline makes the cell's interpreter, so nox must neither look for one nor skip the session.
+# jax-wheels makes the cell's interpreter, so nox must neither look for one nor skip the session.
 @nox.session(venv_backend="none")
 @nox.parametrize("python,cuda", cells())
 def build(session: nox.Session, python: str, cuda: str) -> None:

@@ -25,7 +25,7 @@ from build_support.base.platforms import host_platform
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.toolchain.tool import Tool
-from build_support.toolchain.tools import finders
+from build_support.toolchain.tools import Toolchain
 from tests.bazel.nginx import nginx_cache
 
 PYTHONS, ANOTHER_PYTHON, CUDAS = ("3.11", "3.12", "3.13"), "3.10", ("12.1", "12.9")
@@ -151,7 +151,7 @@ def _install(python: str, cuda: str) -> dict[str, Tool]:
         cuda=cuda,
         local_cuda=True,
     )
-    return {name: find().ready() for name, find in finders(needs, Settings()).items()}
+    return Toolchain(needs, Settings()).install()
 
 
 def _run(folder: Path, cache: str) -> list[Case]:

@@ -10,15 +10,13 @@ import msgspec
 from msgspec import inspect
 
 from build_support.base.platforms import CPU, PLATFORMS
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
 from build_support.cli import cli
 from build_support.config.load import shipped_settings
 from build_support.config.profile import CellPattern, Profile, Repository
 from build_support.config.settings import Settings
 from build_support.config.validate import described, plain
-from build_support.plan.cells import in_order
-from build_support.plan.recipe import Recipe
-from build_support.plan.support import judge
+from build_support.plan.cells import Cell, in_order
 from build_support.releases.cuda import toolkits
 from build_support.releases.jax import releases
 
@@ -71,17 +69,17 @@ def commands() -> str:
     return "\n\n".join(parts)
 
 
-def statuses(platform: str, **chosen: object) -> list[tuple[Recipe, str]]:
+def statuses(platform: str, **chosen: object) -> list[tuple[Cell, str]]:
     settings = msgspec.structs.replace(shipped_settings(), **chosen)
-    recipes = (r for r in gather(settings, platform, online=False) if isinstance(r, Recipe))
-    return [(recipe, judge(recipe).status) for recipe in recipes]
+    plans = plan_cells(settings, platform, online=False)
+    return [(plan.cell, plan.status) for plan in plans if plan.request]
 
 
-def marked(found: list[tuple[Recipe, str]], axis: str) -> str:
+def marked(found: list[tuple[Cell, str]], axis: str) -> str:
     """The values that can be built; in brackets, those that are only ever unproven."""
     best: dict[str, set[str]] = {}
-    for recipe, status in found:
-        best.setdefault(getattr(recipe.cell, axis), set()).add(status)
+    for cell, status in found:
+        best.setdefault(getattr(cell, axis), set()).add(status)
     words = []
     possible = [value for value in in_order(best) if best[value] != {"refused"}]
     for (_, proven), group in groupby(possible, lambda v: (v == CPU, "supported" in best[v])):

@@ -7,10 +7,11 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
 
 from build_support.base.errors import Error
 
-if sys.version_info >= (3, 11, 4):
+if TYPE_CHECKING or sys.version_info >= (3, 11, 4):
     import tarfile
 else:  # Debian 12 has Python 3.11.2, whose tarfile has no filters.
     from backports import tarfile

@@ -1,9 +1,10 @@
-"""A workspace in use: its copy of the source, its environment, its rc file and its Bazel."""
+"""Bazel's server in one workspace: the source, environment and rc file that it works with."""
 
+import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,113 +13,104 @@ from build_support.base.errors import Error
 from build_support.base.paths import venv_python
 from build_support.bazel import caches
 from build_support.bazel.workspace import MARKER, Workspace
-from build_support.plan import bazelrc
+from build_support.config.settings import Settings
 from build_support.plan.commands import Invocation
-from build_support.plan.needs import Needs
-from build_support.plan.recipe import Recipe
+from build_support.plan.source import Source
+from build_support.plan.steps import CellPlan
 from build_support.source import copies
+from build_support.source.resolve import fetch_source
 from build_support.toolchain.tool import Tool
+from build_support.toolchain.tools import Toolchain
 
-_ACTION_PATH = "/bin:/usr/bin:/usr/local/bin"  # All that Bazel gives an action by itself.
+# What Bazel gives an action by itself, and then our interpreter, for scripts that start with
+# `env python` where the system has none. Actions run in <output base>/execroot/<name>, so that
+# path can be relative, and the same for every work folder, home and machine.
+_ACTION_PATH = "/bin:/usr/bin:/usr/local/bin:../../../venv/bin"
 
 
-class Session:
-    """A workspace while we hold its lock."""
+class Server:
+    """It exists only while we hold the workspace's lock."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self.command: list[str] = []  # Runs Bazel with our rc file, once that is written.
+        self._env: dict[str, str] = {}
         self._copied = False
-        self._shutdown: tuple[list[str | Path], dict[str, str]] | None = None
 
-    def copy_source(self, recipe: Recipe) -> None:
+    def copy_source(self, source: Source) -> None:
         """Once, so that all Pythons get the same source even if the user goes on editing."""
         if self._copied:
             return
-        workspace, source = self.workspace, recipe.source
+        fetch_source(source)
         for name, tree in source.trees.items():
-            copy = workspace.source if name == "jax" else workspace.tree_path(tree)
+            copy = self.workspace.source if name == "jax" else self.workspace.tree_path(tree)
             if copy != tree.path:
                 copies.refresh(tree, copy)
         if source.user_bazelrc:
-            (workspace.source / ".bazelrc.user").write_bytes(source.user_bazelrc.encode())
+            (self.workspace.source / ".bazelrc.user").write_bytes(source.user_bazelrc.encode())
         self._copied = True
 
-    def environment(self, recipe: Recipe, tools: Mapping[str, Tool]) -> dict[str, str]:
-        caller = environment.merged(environment.inherited(recipe.settings.pass_env))
-        usual: list[str | Path] = [caller.get("PATH", os.defpath)]
+    def environment(self, settings: Settings, tools: Collection[Tool]) -> dict[str, str]:
+        caller = environment.merged(environment.inherited(settings.pass_env))
+        path: list[str | Path] = [venv_python(self.workspace.venv).parent]
+        path += [folder for tool in tools for folder in tool.bin_dirs]
         if sys.platform == "win32":
             from build_support.toolchain.windows.system import base_path
 
-            usual = [*base_path()]
-        path = [*self._bin_dirs(tools), *usual]
-        return environment.merged(
-            caller,
-            *(tool.env for tool in tools.values()),
-            {
-                "PATH": os.pathsep.join(dict.fromkeys(map(str, path))),
-                "PYTHONUNBUFFERED": "1",
-                "PYTHONUTF8": "1",  # build.py writes rc files, which Bazel reads as UTF-8.
-            },
-        )
+            path += base_path()
+        else:
+            path.append(caller.get("PATH", os.defpath))
+        ours = {
+            "PATH": os.pathsep.join(dict.fromkeys(map(str, path))),
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONUTF8": "1",  # build.py writes rc files, which Bazel reads as UTF-8.
+        }
+        return environment.merged(caller, *(tool.env for tool in tools), ours)
 
     def configure(
-        self, recipe: Recipe, needs: Needs, tools: Mapping[str, Tool], run: Invocation, jobs: int
+        self,
+        plan: CellPlan,
+        toolchain: Toolchain,
+        command: Invocation,
+        jobs: int,
+        warn: Callable[[str], None],
     ) -> dict[str, str]:
-        """Write our rc file, and return the environment for `run`."""
-        workspace = self.workspace
-        cache = caches.bazel_options(recipe.settings, needs.bazel, workspace.folder)
-        env = environment.merged(self.environment(recipe, tools), cache.env, run.env)
-        compiler = tools["compiler"].version if "compiler" in tools else "hermetic"
-        self._forget_other_compiler(compiler)
-        bazel = self._reach_bazel(tools["bazel"].path)
+        """Write our rc file, and return the environment for `command`."""
+        workspace, settings = self.workspace, plan.request.settings
+        tools = toolchain.install().values()
+        cache = caches.bazel_options(settings, toolchain.needs.bazel, workspace.folder, warn)
+        # Bazel knows these tools by their paths alone, and would not notice an upgrade in place.
+        versions = {name: v for name, v in toolchain.versions().items() if name != "bazel"}
+        self._forget_other_tools(versions)
         options = [
             f"--jobs={jobs}",
             f"--build_event_json_file={workspace.events.as_posix()}",
-            *self._action_options(recipe, needs, tools, compiler),
+            *_action_environment(settings, versions),
         ]
+        if toolchain.needs.python_headers:
+            marker = self._mark_headers(f"python-{plan.cell.python}-{toolchain.python.version}")
+            options.append(f"--repo_env=PYTHON_LIB_PATH={marker.as_posix()}")
         lines = [
             ("startup", f"--output_user_root={(workspace.folder / 'u').as_posix()}"),
             ("startup", f"--output_base={workspace.output_base.as_posix()}"),
-            *(line for tool in tools.values() for line in tool.bazelrc),
+            *(line for tool in tools for line in tool.bazelrc),
             *cache.bazelrc,
             *(("build", option) for option in options),
-            *run.bazelrc,
+            *command.bazelrc,
         ]
-        files.write_atomically(workspace.rc_file, bazelrc.render(recipe, lines).encode())
-        self._shutdown = ([bazel, f"--bazelrc={workspace.rc_file.as_posix()}", "shutdown"], env)
-        return env
+        files.write_atomically(workspace.rc_file, plan.bazelrc(lines).encode())
+        bazel = self._reach_bazel(toolchain.bazel.path)
+        self.command = [str(bazel), f"--bazelrc={workspace.rc_file.as_posix()}"]
+        self._env = environment.merged(self.environment(settings, tools), cache.env, command.env)
+        return self._env
 
-    def stop_bazel(self) -> None:
+    def stop(self) -> None:
         """The server holds gigabytes of memory, and would go on after an interrupt."""
-        if self._shutdown and (self.workspace.output_base / "server").exists():
-            argv, env = self._shutdown
+        if self.command and (self.workspace.output_base / "server").exists():
             with suppress(Error):
-                process.capture(argv, env=env, cwd=self.workspace.source, timeout=120)
-        self._shutdown = None
-
-    def _bin_dirs(self, tools: Mapping[str, Tool]) -> list[Path]:
-        own = (folder for tool in tools.values() for folder in tool.bin_dirs)
-        return [venv_python(self.workspace.venv).parent, *own]
-
-    def _action_options(
-        self, recipe: Recipe, needs: Needs, tools: Mapping[str, Tool], compiler: str
-    ) -> Iterator[str]:
-        # Bazel keys actions by the compiler's path alone, and would reuse another version's work.
-        variables = [
-            f"JAX_WHEELS_COMPILER={compiler}",
-            *environment.matching(recipe.settings.pass_env),
-        ]
-        # Scripts start with `env python3`, and XLA's older wrappers around nvcc with `env python`.
-        # Our folders go on PATH only if need be, since they keep machines from sharing actions.
-        program = "python" if recipe.cudnn and recipe.release.era != "F" else "python3"
-        if os.name != "nt" and not shutil.which(program, path=_ACTION_PATH):
-            path = [*map(str, self._bin_dirs(tools)), _ACTION_PATH]
-            variables.append(f"PATH={':'.join(path)}")
-        for variable in variables:
-            yield from (f"--action_env={variable}", f"--host_action_env={variable}")
-        if needs.python_headers:
-            marker = self._mark_headers(f"python-{recipe.cell.python}-{tools['python'].version}")
-            yield f"--repo_env=PYTHON_LIB_PATH={marker.as_posix()}"
+                shutdown = [*self.command, "shutdown"]
+                process.capture(shutdown, env=self._env, cwd=self.workspace.source, timeout=120)
+        self.command = []
 
     def _mark_headers(self, python: str) -> Path:
         """The interpreter's path never changes. A new PYTHON_LIB_PATH makes XLA look again."""
@@ -132,13 +124,18 @@ class Session:
         marker.mkdir(exist_ok=True)
         return marker
 
-    def _forget_other_compiler(self, compiler: str) -> None:
-        """Bazel remembers the first compiler's include folders, and rejects any other's."""
+    def _forget_other_tools(self, versions: dict[str, str]) -> None:
+        """Repository rules remember the first tools' versions, headers and include folders."""
         marker = self.workspace.folder / MARKER
-        if marker.read_text("utf-8") not in ("", compiler):
-            self.stop_bazel()
+        try:
+            known = json.loads(marker.read_text("utf-8") or "{}")
+        except ValueError:  # It used to name only the compiler, as plain text.
+            known = dict.fromkeys(versions)
+        if any(known.get(name, version) != version for name, version in versions.items()):
+            self.stop()
             files.remove(self.workspace.output_base)
-        marker.write_text(compiler, "utf-8")
+        # A step without CUDA leaves CUDA's repositories, and so their versions, as they are.
+        marker.write_text(json.dumps(known | versions), "utf-8")
 
     def _reach_bazel(self, found: Path) -> Path:
         path = self.workspace.bazel(found)
@@ -151,8 +148,19 @@ class Session:
         return path
 
 
+def _action_environment(settings: Settings, versions: dict[str, str]) -> Iterator[str]:
+    """Bazel's key for an action covers its variables, so other tools make it run again."""
+    tools = ",".join(f"{name}={version}" for name, version in versions.items())
+    variables = [f"JAX_WHEELS_TOOLS={tools}", *environment.matching(settings.pass_env)]
+    if os.name != "nt":
+        variables.append(f"PATH={_ACTION_PATH}")
+        yield "--repo_env=PATH"  # Or repository rules would get the actions' PATH instead of ours.
+    for variable in variables:
+        yield from (f"--action_env={variable}", f"--host_action_env={variable}")
+
+
 @contextmanager
-def opened(workspace: Workspace) -> Iterator[Session]:
+def serving(workspace: Workspace) -> Iterator[Server]:
     root = workspace.folder.parent
     root.mkdir(mode=0o777 if os.name == "nt" else 0o700, parents=True, exist_ok=True)
     if sys.platform != "win32" and root.parent.name == "tmp" and root.stat().st_uid != os.getuid():
@@ -160,8 +168,8 @@ def opened(workspace: Workspace) -> Iterator[Session]:
     with files.locked(workspace.folder):
         workspace.folder.mkdir(exist_ok=True)
         (workspace.folder / MARKER).touch()
-        session = Session(workspace)
+        server = Server(workspace)
         try:
-            yield session
+            yield server
         finally:
-            session.stop_bazel()
+            server.stop()

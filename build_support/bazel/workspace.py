@@ -12,8 +12,9 @@ from build_support.base.platforms import WINDOWS
 from build_support.config.settings import Settings
 from build_support.plan.commands import Places
 from build_support.plan.rc_syntax import is_plain
-from build_support.plan.recipe import Recipe
 from build_support.plan.source import Tree
+from build_support.plan.spec import BuildSpec
+from build_support.plan.steps import CellPlan
 
 MARKER = ".jax-wheels"  # In each workspace: the output root may hold the user's folders too.
 
@@ -37,9 +38,10 @@ class Workspace:
     folder: Path
 
     @classmethod
-    def of(cls, recipe: Recipe) -> "Workspace":
-        name = f"{recipe.profile_name} {recipe.cell.variant}"
-        return cls(output_root(recipe.settings) / hashlib.sha256(name.encode()).hexdigest()[:6])
+    def of(cls, plan: CellPlan) -> "Workspace":
+        name = f"{plan.request.profile_name} {plan.cell.variant}"
+        short = hashlib.sha256(name.encode()).hexdigest()[:6]
+        return cls(output_root(plan.request.settings) / short)
 
     @property
     def source(self) -> Path:
@@ -77,10 +79,10 @@ class Workspace:
         awkward = set(path) & set('"$%`') or (os.name == "nt" and not path.isascii())
         return self.folder / "repos" / tree.name if tree.patches or awkward else tree.path
 
-    def places(self, recipe: Recipe, tools: Mapping[str, Path]) -> Places:
+    def places(self, spec: BuildSpec, tools: Mapping[str, Path]) -> Places:
         paths = {name: path.as_posix() for name, path in tools.items()}
         return Places(
-            python=venv_python(self.venv, windows=recipe.cell.platform == WINDOWS).as_posix(),
+            python=venv_python(self.venv, windows=spec.cell.platform == WINDOWS).as_posix(),
             bazel=self.bazel(tools["bazel"]).as_posix() if "bazel" in tools else "",
             bazelrc=self.rc_file.as_posix(),
             output=self.output.as_posix(),
@@ -89,7 +91,7 @@ class Workspace:
             cudnn=paths.get("cudnn", ""),
             repositories={
                 name: self.tree_path(tree).as_posix()
-                for name, tree in recipe.source.trees.items()
+                for name, tree in spec.source.trees.items()
                 if name != "jax"
             },
         )

@@ -7,25 +7,30 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from build_support.base.errors import Error
-from build_support.builder.build import build_recipes
-from build_support.builder.doctor import Check
-from build_support.builder.requests import gather
+from build_support.builder.build import carry_out
+from build_support.builder.doctor import Finding
+from build_support.builder.planning import buildable
+from build_support.builder.run import Run
 from build_support.config.index import IndexSettings
-from build_support.plan.recipe import Recipe
+from build_support.plan.steps import CellPlan
+from build_support.plan.wheelset import wheel_for
 
 
-def rehearse(cell: Recipe) -> Check:
-    needs = cell.needs(gpu=cell.gpu)
+def check_with_canary(plan: CellPlan) -> Finding:
+    needs, cuda, profiles = plan.needs(gpu=True), plan.spec.cuda, plan.request.settings.profiles
+    # The same complete toolkit, not a smaller one that would do for the canary.
+    profile = replace(profiles["canary"], cuda_libraries=bool(needs.cudnn))
     with tempfile.TemporaryDirectory() as scratch:
         settings = replace(
-            cell.settings,
-            python=(cell.cell.python,),
-            cuda=(cell.cell.cuda,),
+            plan.request.settings,
+            python=(plan.cell.python,),
+            cuda=(plan.cell.cuda,),
             profile="canary",
+            profiles={"canary": profile},
             provider=needs.provider,
             compiler=needs.compiler,
             cudnn=needs.cudnn,
-            gpu_targets=cell.gpu_targets,
+            gpu_targets=cuda.gpu_targets if cuda else (),
             out=Path(scratch, "dist"),
             index=IndexSettings(to=str(Path(scratch, "site"))),
             force=True,
@@ -36,18 +41,16 @@ def rehearse(cell: Recipe) -> Check:
             jax_tests=False,
             skip_published=False,
         )
-        (canary,) = gather(settings, cell.cell.platform, online=False)
-        assert isinstance(canary, Recipe)
-        release = replace(canary.release, bazel=needs.bazel)
-        canary = dataclasses.replace(
-            canary,
-            source=dataclasses.replace(canary.source, release=release),
-            # The same complete toolkit, not a smaller one that would do for the canary.
-            profile=replace(canary.profile, cuda_libraries=bool(needs.cudnn)),
-        )
         try:
-            build_recipes([canary], settings)
+            (canary,) = buildable(settings)
+            same_bazel = replace(canary.spec.compile, bazel=needs.bazel)
+            spec = dataclasses.replace(canary.spec, compile=same_bazel)
+            # Its keys must name that Bazel too, or a later canary build would reuse these wheels.
+            wheels = tuple(wheel_for(spec, wheel.role) for wheel in canary.wheels)
+            canary = dataclasses.replace(canary, spec=spec, wheels=wheels)
+            carry_out([canary], Run(settings, online=True))
         except Error as error:
-            return Check("canary", "fail", error.cause, error.fix)
+            return Finding("canary", "fail", error.cause, error.fix)
     own = "" if needs.compiler else "; JAX will download a clang and CUDA of its own instead"
-    return Check("canary", "ok", f"compiled and ran for {cell.cell} with Bazel {needs.bazel}{own}")
+    detail = f"compiled and ran for {plan.cell} with Bazel {needs.bazel}{own}"
+    return Finding("canary", "ok", detail)

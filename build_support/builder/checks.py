@@ -1,6 +1,7 @@
 """What can be known before Bazel starts. Each check is offline, and changes nothing.
 
-A check returns what it found. It raises `Error` for a failure, or `DoubtError` for a warning.
+A check returns what it found, or None if it does not apply. It raises `Error` for a failure, or
+`DoubtError` for a warning.
 """
 
 import functools
@@ -8,7 +9,6 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 from build_support.base import environment, process
@@ -16,23 +16,18 @@ from build_support.base.errors import Error
 from build_support.base.paths import home
 from build_support.base.platforms import WINDOWS
 from build_support.base.text import human_size
+from build_support.bazel.caches import remote
 from build_support.bazel.workspace import Workspace
-from build_support.builder.finished import Inventory
+from build_support.builder.run import Run
 from build_support.plan.commands import Places, invocation
-from build_support.plan.needs import Needs
 from build_support.plan.rc_syntax import is_plain
-from build_support.plan.recipe import Recipe
-from build_support.plan.steps import Step
+from build_support.plan.steps import CellPlan, Step
 from build_support.source import copies
 from build_support.toolchain import resources
-from build_support.toolchain.tool import Tool
 from build_support.toolchain.windows import compiler as windows_compiler
 from build_support.toolchain.windows import system as windows
 
 GB = 10**9
-# Rules of thumb, as (too little, enough). What Bazel downloads for JAX alone takes gigabytes.
-_DISK = {"jax": (10 * GB, 40 * GB), "other": (1 * GB, 3 * GB)}
-_MEMORY_PER_JOB = {"jax": (1 * GB, 2 * GB), "other": (0, 0)}
 # XLA's object files lie over 200 characters below the output base.
 _LONGEST_WINDOWS_BASE = 40
 
@@ -41,12 +36,23 @@ class DoubtError(Error):
     """The build may work all the same."""
 
 
-def tool(find: Callable[[], Tool], name: str, recipe: Recipe, needs: Needs) -> str:
-    found = find()
-    if name == "compiler" and needs.platform == WINDOWS:
-        for cause, fix in windows_compiler.warnings(needs, found):
+class Subject:
+    """One step of one cell, as the checks see it."""
+
+    def __init__(self, plan: CellPlan, step: Step, run: Run) -> None:
+        self.spec, self.step, self.run, self.settings = plan.spec, step, run, run.settings
+        self.tools = run.toolchain(plan, gpu=step.gpu)
+        self.workspace = Workspace.of(plan)
+        self.on_windows = plan.cell.platform == WINDOWS
+
+
+def tool(name: str, subject: Subject) -> str | None:
+    if not (found := subject.tools.named(name)):
+        return None
+    if name == "compiler" and subject.on_windows:
+        for cause, fix in windows_compiler.warnings(subject.tools.needs, found):
             raise DoubtError(cause, fix)
-    if name == "cuda" and recipe.release.hermetic_cuda and needs.platform != WINDOWS:
+    if name == "cuda" and subject.spec.release.hermetic_cuda and not subject.on_windows:
         _require_merged_layout(found.path)
     if found.path.exists():
         return f"{found.version}, {found.origin}: {found.path}"
@@ -65,22 +71,26 @@ def _require_merged_layout(toolkit: Path) -> None:
         )
 
 
-def source(recipe: Recipe) -> str:
+def source(subject: Subject) -> str:
     if not shutil.which("git"):
         raise Error("git is not on PATH.", "Install it from git-scm.com or your package manager.")
-    jax = recipe.source.jax
-    if jax.present and not recipe.profile.command and not (jax.path / "build/build.py").is_file():
+    jax = subject.spec.source.jax
+    if (
+        jax.present
+        and not subject.spec.compile.command
+        and not (jax.path / "build/build.py").is_file()
+    ):
         raise Error(
             f"{jax.path} has no build/build.py.", "Restore it, or give the profile a `command`."
         )
     return "; ".join(
         f"{name} is {tree}{'' if tree.present else ', which the build will fetch'}"
-        for name, tree in recipe.source.trees.items()
+        for name, tree in subject.spec.source.trees.items()
     )
 
 
-def patches(recipe: Recipe) -> str:
-    patched = [tree for tree in recipe.source.trees.values() if tree.patches]
+def patches(subject: Subject) -> str:
+    patched = [tree for tree in subject.spec.source.trees.values() if tree.patches]
     for tree in patched:
         if not tree.present:
             raise DoubtError(
@@ -91,8 +101,8 @@ def patches(recipe: Recipe) -> str:
     return f"{sum(len(tree.patches) for tree in patched)} to apply"
 
 
-def xla_pin(recipe: Recipe) -> str:
-    xla, pinned = recipe.source.trees.get("xla"), recipe.release.xla
+def xla_pin(subject: Subject) -> str:
+    xla, pinned = subject.spec.source.trees.get("xla"), subject.spec.release.xla
     if xla and xla.url is None and xla.commit != pinned:
         raise DoubtError(
             f"{xla.path} is at {xla.commit or 'an unknown commit'}, and JAX pins {pinned}. JAX "
@@ -102,21 +112,22 @@ def xla_pin(recipe: Recipe) -> str:
     return f"JAX pins {pinned}" if xla else "Bazel takes what the source pins"
 
 
-def arguments(recipe: Recipe, step: Step) -> str:
-    jax = recipe.source.jax
-    if recipe.profile.command:
+def arguments(subject: Subject) -> str:
+    jax = subject.spec.source.jax
+    if subject.spec.compile.command:
         return "the profile has its own command"
     if not (jax.path / "build" / "build.py").is_file():
         return "checked once the source is fetched"
     if any("build/build.py" in patch.text for patch in jax.patches):
         return "not checked, since a patch changes build.py"
     offered = _offered_options(jax.path)
-    nowhere = Places(python="", bazel="", bazelrc="", output="", repositories={})
-    planned = {arg.partition("=")[0] for arg in invocation(recipe, step.roles, nowhere).args}
+    nowhere = Places(python="", bazel="", bazelrc="", output="")
+    command = invocation(subject.spec, subject.step.roles, nowhere)
+    planned = {arg.partition("=")[0] for arg in command.args}
     if unknown := sorted(option for option in planned - offered if option.startswith("--")):
         raise Error(
             f"The source's build.py has no {', '.join(unknown)}. We took it to be like JAX "
-            f"{recipe.release.version}'s.",
+            f"{subject.spec.release.version}'s.",
             "Upgrade jax-wheels, or give the profile a `command` of its own.",
         )
     return f"build.py accepts all {len(planned)}"
@@ -135,10 +146,10 @@ def _offered_options(folder: Path) -> set[str]:
     return set(re.findall(r"--\w+", text))
 
 
-def paths(recipe: Recipe) -> str:
-    workspace = Workspace.of(recipe)
+def paths(subject: Subject) -> str:
+    workspace = subject.workspace
     root = workspace.folder.parent
-    example = "D:/jw" if recipe.cell.platform == WINDOWS else "/var/tmp/jw"
+    example = "D:/jw" if subject.on_windows else "/var/tmp/jw"
     fix = f"Name a short, plain folder: --output-root {example}"
     if not is_plain(root.as_posix()):
         raise Error(
@@ -146,15 +157,15 @@ def paths(recipe: Recipe) -> str:
             "marks may be in the path, and no space.",
             fix,
         )
-    if recipe.cell.platform == WINDOWS and len(str(workspace.output_base)) > _LONGEST_WINDOWS_BASE:
-        kind = Error if recipe.profile.package == "jax" else DoubtError
+    if subject.on_windows and len(str(workspace.output_base)) > _LONGEST_WINDOWS_BASE:
+        kind = Error if subject.spec.package.large else DoubtError
         raise kind(f"Below {root}, paths would pass the 260 characters that cl.exe can open.", fix)
-    for folder in (root, home(), recipe.settings.out.absolute()):
+    for folder in (root, home(), subject.settings.out.absolute()):
         if not _existing(folder).is_dir():
             raise Error(f"{_existing(folder)} is a file, not a folder.", "Name another folder.")
     temporary = Path(tempfile.gettempdir())
     for folder, variable in ((home(), "JAX_WHEELS_HOME"), (temporary, "TMP and TEMP")):
-        if recipe.cell.platform == WINDOWS and not str(folder).isascii():
+        if subject.on_windows and not str(folder).isascii():
             raise DoubtError(
                 f"Bazel may garble the letters outside ASCII in {folder}.",
                 f"Set {variable} to a folder such as {example}-files.",
@@ -162,25 +173,25 @@ def paths(recipe: Recipe) -> str:
     return f"Bazel works in {root}"
 
 
-def tool_paths(recipe: Recipe, found: dict[str, Callable[[], Tool]]) -> str:
+def tool_paths(subject: Subject) -> str:
     """Some paths reach a shell, or an rc file, through upstream's own code."""
-    local_rules = bool(recipe.cudnn) and not recipe.release.hermetic_cuda
-    forbidden = {
-        "compiler": '"$%`' + " " * (recipe.cell.platform != WINDOWS and recipe.compiler == "clang"),
-        "cuda": '"$%`,' + " " * (recipe.cell.platform != WINDOWS and local_rules),
-        "cudnn": '"$%`,' + " " * (recipe.cell.platform != WINDOWS and local_rules),
-    }
-    for name in sorted(forbidden.keys() & found.keys()):
-        try:
-            path = found[name]().path
-        except Error:
-            continue  # That tool's own check says so.
+    needs = subject.tools.needs
+    forbidden = {"compiler": '"$%`', "cuda": '"$%`,', "cudnn": '"$%`,'}
+    if not subject.on_windows and needs.compiler == "clang":
+        forbidden["compiler"] += " "
+    if not subject.on_windows and needs.cudnn and not subject.spec.release.hermetic_cuda:
+        forbidden["cuda"] += " "
+        forbidden["cudnn"] += " "
+    for name in forbidden:
+        if not (found := subject.tools.usable(name)):
+            continue
+        path = found.path
         if marks := sorted(set(str(path)) & set(forbidden[name])):
             raise Error(
                 f"JAX's build cannot take {marks[0]!r} in the path of the {name}, {path}.",
                 f"Name one elsewhere with --{name}-path, or move JAX_WHEELS_HOME.",
             )
-        if recipe.cell.platform == WINDOWS and not str(path).isascii():
+        if subject.on_windows and not str(path).isascii():
             raise DoubtError(
                 f"Bazel may garble the letters outside ASCII in {path}.",
                 f"Name a {name} elsewhere with --{name}-path, or move JAX_WHEELS_HOME.",
@@ -188,20 +199,23 @@ def tool_paths(recipe: Recipe, found: dict[str, Callable[[], Tool]]) -> str:
     return "upstream's scripts can take them"
 
 
-def symlinks(recipe: Recipe) -> str:
+def symlinks(subject: Subject) -> str | None:
+    if not subject.on_windows:
+        return None
     if windows.can_symlink():
         return "this user can make them"
     # Without the privilege Bazel copies, but the hermetic Python's archive holds links.
-    kind = Error if recipe.release.hermetic_python else DoubtError
+    kind = Error if subject.spec.release.hermetic_python else DoubtError
     raise kind(
         "This user cannot make symbolic links, which JAX's build asks for.",
         "Turn on Developer Mode: start ms-settings:developers",
     )
 
 
-def disk(recipe: Recipe) -> str:
-    workspace = Workspace.of(recipe)
-    too_little, enough = _DISK.get(recipe.profile.package, _DISK["other"])
+def disk(subject: Subject) -> str:
+    workspace = subject.workspace
+    # Rules of thumb. What Bazel downloads for JAX alone takes gigabytes.
+    too_little, enough = (10 * GB, 40 * GB) if subject.spec.package.large else (1 * GB, 3 * GB)
     room = {f: shutil.disk_usage(_existing(f)).free for f in (workspace.folder.parent, home())}
     folder = min(room, key=room.__getitem__)
     found = f"{human_size(room[folder])} free for {folder}"
@@ -216,11 +230,11 @@ def disk(recipe: Recipe) -> str:
     )
 
 
-def memory(recipe: Recipe) -> str:
-    machine, settings = resources.machine(), recipe.settings
+def memory(subject: Subject) -> str:
+    machine, settings = resources.machine(), subject.settings
     jobs = settings.jobs or resources.choose_jobs(machine)
-    too_little, enough = _MEMORY_PER_JOB.get(recipe.profile.package, _MEMORY_PER_JOB["other"])
-    swap = "pagefile" if recipe.cell.platform == WINDOWS else "swap"
+    too_little, enough = (1 * GB, 2 * GB) if subject.spec.package.large else (0, 0)  # Per job.
+    swap = "pagefile" if subject.on_windows else "swap"
     found = f"{human_size(machine.memory)} and {human_size(machine.swap)} {swap} for {jobs} jobs"
     total = machine.memory + machine.swap
     if settings.remote_executor or total >= jobs * enough:
@@ -232,8 +246,8 @@ def memory(recipe: Recipe) -> str:
     )
 
 
-def conflict(step: Step, inventory: Inventory) -> str:
-    if taken := [wheel for wheel in step.wheels if inventory.conflicts(wheel)]:
+def conflict(subject: Subject) -> str:
+    if taken := [wheel for wheel in subject.step.wheels if subject.run.conflicts(wheel)]:
         tag = int(taken[0].name.build or 0) + 1
         raise Error(
             f"The index already has {taken[0].name}, built from other inputs, and a published "
@@ -241,6 +255,12 @@ def conflict(step: Step, inventory: Inventory) -> str:
             f"Give the new wheels new names: --build-tag {tag}",
         )
     return "no other wheel is known to have these names"
+
+
+def caches(subject: Subject) -> str:
+    settings = subject.settings
+    remote.check(settings)
+    return f"up to {settings.cache_size} here; remote: {settings.remote_cache or 'none'}"
 
 
 def _existing(path: Path) -> Path:

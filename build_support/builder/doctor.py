@@ -1,32 +1,43 @@
 """Runs every check for some cells, and reports all problems at once."""
 
-import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 from build_support.base import console
 from build_support.base.errors import Error, UsageError
-from build_support.base.platforms import WINDOWS
 from build_support.base.text import suggest
-from build_support.bazel import caches
 from build_support.builder import checks
-from build_support.builder.finished import Inventory
-from build_support.config.settings import Settings
-from build_support.plan.recipe import Recipe
-from build_support.plan.steps import CellPlan, Step
-from build_support.plan.support import Verdict
-from build_support.toolchain.tools import finders
+from build_support.builder.run import Run
+from build_support.plan.steps import CellPlan, Compile, Fetch, PackageJax, Refused, Step
+from build_support.toolchain import tools
 
-NAMES = """
-    support source patches xla-pin arguments conflict python certificates msys2 compiler bazel
-    cuda cudnn paths tool-paths symlinks disk memory caches
-""".split()  # noqa: SIM905
+_BUILDS = (Compile, PackageJax)
+# Each check, in the order in which they are shown, with the kinds of step that it is run for.
+CHECKS: dict[str, tuple[Callable[[checks.Subject], str | None], tuple[type[Step], ...]]] = {
+    "source": (checks.source, _BUILDS),
+    "patches": (checks.patches, _BUILDS),
+    "xla-pin": (checks.xla_pin, (Compile,)),
+    "arguments": (checks.arguments, (Compile,)),
+    "conflict": (checks.conflict, _BUILDS),
+    **{
+        name: (partial(checks.tool, name), (*_BUILDS, Fetch) if name == "python" else (Compile,))
+        for name in tools.NAMES
+    },
+    "paths": (checks.paths, (Compile,)),
+    "tool-paths": (checks.tool_paths, (Compile,)),
+    "symlinks": (checks.symlinks, (Compile,)),
+    "disk": (checks.disk, (Compile,)),
+    "memory": (checks.memory, (Compile,)),
+    "caches": (checks.caches, (Compile,)),
+}
+NAMES = ["support", *CHECKS]
+Schedule = Iterable[tuple[CellPlan, list[Step]]]
 
 
 @dataclass(frozen=True)
-class Check:
+class Finding:
     name: str
     status: Literal["ok", "warn", "fail"]
     detail: str
@@ -37,84 +48,47 @@ class Check:
         return f"{self.status:<4}  {self.name:<12}  " + f"\n{'':20}".join(lines)
 
 
-def examine(plans: Iterable[CellPlan], inventory: Inventory, settings: Settings) -> list[Check]:
-    """Checks what the plans' steps need. Cells that agree share a line."""
-    for name in set(settings.waive) - set(NAMES):
+def examine(schedule: Schedule, run: Run) -> list[Finding]:
+    """Checks what the steps need. Cells that agree share a line."""
+    for name in set(run.settings.waive) - set(NAMES):
         raise UsageError(f"There is no check `{name}` to waive.", suggest(name, NAMES))
-    found = []
-    for plan in plans:
-        found.append(_run("support", partial(_support, plan)))
-        for step in plan.steps:
-            assert plan.recipe
-            found += [_run(*check) for check in _checks(plan.recipe, step, inventory)]
-    waived = (
-        dataclasses.replace(check, status="warn", detail=f"Waived: {check.detail}")
-        if check.status == "fail" and check.name in settings.waive and check.name != "support"
-        else check
-        for check in dict.fromkeys(found)
-    )
-    return sorted(waived, key=lambda check: NAMES.index(check.name))
+    found: list[Finding | None] = []
+    for plan, steps in schedule:
+        found.append(support(plan))
+        for name, (_, kinds) in CHECKS.items():
+            subjects = [checks.Subject(plan, s, run) for s in steps if isinstance(s, kinds)]
+            found += [_check(name, subject) for subject in subjects]
+    return sorted(filter(None, dict.fromkeys(found)), key=lambda each: NAMES.index(each.name))
 
 
-def require_healthy(plans: Iterable[CellPlan], inventory: Inventory, settings: Settings) -> None:
-    found = examine(plans, inventory, settings)
-    for check in found:
-        if check.status != "ok":
-            console.say(str(check))
-    if failed := list(dict.fromkeys(check.name for check in found if check.status == "fail")):
+def require_healthy(schedule: Schedule, run: Run) -> None:
+    found = examine(schedule, run)
+    for finding in found:
+        if finding.status != "ok":
+            console.say(str(finding))
+    if failed := list(dict.fromkeys(each.name for each in found if each.status == "fail")):
         raise Error(
             f"Nothing was compiled, because these checks fail: {', '.join(failed)}.",
             f"Apply the fixes above. If a check is wrong for you: --waive {failed[0]}",
         )
 
 
-def _run(name: str, check: Callable[[], str]) -> Check:
+def support(plan: Refused | CellPlan) -> Finding:
+    if isinstance(plan, Refused):
+        fix = "`jax-wheels plan` lists what works."
+        return Finding("support", "fail", f"{plan.cell} is refused. {plan.reason}", fix)
+    if plan.reason:
+        return Finding("support", "warn", f"{plan.cell} is unproven. {plan.reason}")
+    return Finding("support", "ok", f"{plan.cell}: {plan.request.title}")
+
+
+def _check(name: str, subject: checks.Subject) -> Finding | None:
     try:
-        return Check(name, "ok", check())
+        detail = CHECKS[name][0](subject)
     except checks.DoubtError as doubt:
-        return Check(name, "warn", doubt.cause, doubt.fix)
+        return Finding(name, "warn", doubt.cause, doubt.fix)
     except Error as error:
-        return Check(name, "fail", error.cause, error.fix)
-
-
-def _support(plan: CellPlan) -> str:
-    match plan.verdict:
-        case Verdict("refused", reason):
-            raise Error(f"{plan.cell} is refused. {reason}", "`jax-wheels plan` lists what works.")
-        case Verdict("unproven", reason):
-            raise checks.DoubtError(f"{plan.cell} is unproven. {reason}")
-    assert plan.recipe
-    return f"{plan.cell}: {plan.recipe.title}"
-
-
-def _checks(
-    recipe: Recipe, step: Step, inventory: Inventory
-) -> Iterator[tuple[str, Callable[[], str]]]:
-    if step.action == "reuse":
-        return
-    needs = step.needs(recipe)
-    found = finders(needs, recipe.settings)
-    for name, find in found.items():
-        if step.compiles or name == "python":
-            yield name, partial(checks.tool, find, name, recipe, needs)
-    if step.action == "fetch":
-        return
-    yield "source", partial(checks.source, recipe)
-    yield "patches", partial(checks.patches, recipe)
-    yield "conflict", partial(checks.conflict, step, inventory)
-    if not step.compiles:
-        return
-    yield "xla-pin", partial(checks.xla_pin, recipe)
-    yield "arguments", partial(checks.arguments, recipe, step)
-    yield "paths", partial(checks.paths, recipe)
-    yield "tool-paths", partial(checks.tool_paths, recipe, found)
-    if recipe.cell.platform == WINDOWS:
-        yield "symlinks", partial(checks.symlinks, recipe)
-    yield "disk", partial(checks.disk, recipe)
-    yield "memory", partial(checks.memory, recipe)
-    yield "caches", partial(_caches, recipe.settings)
-
-
-def _caches(settings: Settings) -> str:
-    caches.check(settings)
-    return f"up to {settings.cache_size} here; remote: {settings.remote_cache or 'none'}"
+        if name in subject.settings.waive:
+            return Finding(name, "warn", f"Waived: {error.cause}", error.fix)
+        return Finding(name, "fail", error.cause, error.fix)
+    return Finding(name, "ok", detail) if detail else None

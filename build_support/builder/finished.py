@@ -1,20 +1,19 @@
-"""The wheels that are already finished: here, or in the index."""
+"""The finished wheels on this machine, and whether one of them can be used again."""
 
-import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from build_support.base import console, files
+from build_support.base import files
 from build_support.base.errors import Error
 from build_support.base.paths import home
 from build_support.base.platforms import host_platform
 from build_support.base.versions import is_within
-from build_support.config.settings import Settings
-from build_support.plan.recipe import Recipe
-from build_support.plan.steps import Stock
-from build_support.plan.wheelset import Wheel, record_for
+from build_support.plan.spec import BuildSpec
+from build_support.plan.steps import Reuse
+from build_support.plan.wheelset import PlannedWheel, record_for
+from build_support.toolchain.tools import SHAPING, Toolchain
 from build_support.wheels.name import WheelName
-from build_support.wheels.record import Record, read_record, sidecar, write_sidecar
+from build_support.wheels.record import Record, read_record, sidecar
 
 _INPUTS = {
     "commits": "the source",
@@ -24,7 +23,7 @@ _INPUTS = {
 }
 
 
-def shelf(wheel: Wheel) -> Path:
+def folder_for(wheel: PlannedWheel) -> Path:
     """Where a wheel is kept once it is finished."""
     return home() / "wheels" / wheel.key[:16]
 
@@ -51,74 +50,21 @@ def put(wheel: Path, folder: Path) -> Path:
     return target
 
 
-class Inventory:
-    def __init__(self, settings: Settings, *, online: bool) -> None:
-        self._settings = settings
-        self._online = online
-        self.made: dict[str, Path] = {}  # In this run, by key.
-
-    def __call__(self, recipe: Recipe, wheel: Wheel) -> Stock:
-        settings = self._settings
-        if wheel.key in self.made:
-            return Stock("an earlier cell made it", self.made[wheel.key])
-        if settings.force:
-            return Stock("--force")
-        if settings.skip_published and (place := self.published_in(recipe, wheel)):
-            return Stock("the index has it", published=place[0])
-        reason = "not built yet"
-        folders = [settings.out / recipe.cell.variant, shelf(wheel), *settings.out.glob("*/")]
-        for folder in dict.fromkeys([*folders, *home().glob("wheels/*/")]):
-            for path in namesakes(folder, wheel.name):
-                if (record := _record(path)) is None:
-                    continue
-                if record.key != wheel.key:
-                    reason = _difference(record, record_for(recipe, wheel, {}))
-                elif changed := _changed_tool(recipe, wheel, record):
-                    reason = changed
-                else:
-                    return Stock(f"finished in {folder}", path)
-        return Stock(reason)
-
-    def published_in(self, recipe: Recipe, wheel: Wheel) -> tuple[str, str] | None:
-        """The variant and file name under which the index has this very wheel."""
-        places = [place for place, key in self._namesakes(wheel).items() if key == wheel.key]
-        return min(places, key=lambda place: place[0] != recipe.cell.variant, default=None)
-
-    def download(self, recipe: Recipe, wheel: Wheel) -> Path:
-        """A published wheel, to complete a set of which others are new."""
-        from build_support.index.target import open_store
-
-        place = self.published_in(recipe, wheel)
-        assert place
-        with open_store(self._settings.index).fetched("/".join(place)) as fetched:
-            path = put(fetched.file, shelf(wheel))
-        if wheel.official:
-            write_sidecar(path, record_for(recipe, wheel, {}))
-        return path
-
-    def conflicts(self, wheel: Wheel) -> bool:
-        """The index has another wheel of this name, so this one could never be published."""
-        return not wheel.official and any(k != wheel.key for k in self._namesakes(wheel).values())
-
-    def _namesakes(self, wheel: Wheel) -> dict[tuple[str, str], str | None]:
-        prefix = f"{wheel.name.project}-{wheel.name.version}-"
-        return {
-            (variant, name): key
-            for (variant, name), key in self._published.items()
-            if name.startswith(prefix) and WheelName.parse(name).identity == wheel.name.identity
-        }
-
-    @functools.cached_property
-    def _published(self) -> dict[tuple[str, str], str | None]:
-        from build_support.index.lookup import published
-
-        try:
-            return published(self._settings.index, online=self._online) or {}
-        except Error as error:
-            if self._settings.skip_published:
-                raise
-            console.warn(f"Cannot tell what the index already has: {error.cause}")
-            return {}
+def find(
+    spec: BuildSpec, wheel: PlannedWheel, folders: Iterable[Path], tools: Toolchain
+) -> Reuse | str:
+    """The first of its namesakes that is this very wheel, or else why none is."""
+    reason = "not built yet"
+    for path in (path for folder in folders for path in namesakes(folder, wheel.name)):
+        if (record := _record(path)) is None:
+            continue
+        if record.key != wheel.key:
+            reason = _difference(record, record_for(spec, wheel, {}))
+        elif changed := _changed_tool(wheel, record, tools):
+            reason = changed
+        else:
+            return Reuse((wheel,), f"finished in {path.parent}", path)
+    return reason
 
 
 def _record(path: Path) -> Record | None:
@@ -133,24 +79,16 @@ def _difference(old: Record, new: Record) -> str:
     return f"{' and '.join(changed) or 'an input'} changed since it was built"
 
 
-def _changed_tool(recipe: Recipe, wheel: Wheel, record: Record) -> str | None:
-    if recipe.cell.platform != host_platform() or not record.toolchain:
+def _changed_tool(wheel: PlannedWheel, record: Record, tools: Toolchain) -> str | None:
+    if not record.toolchain or tools.needs.platform != host_platform():
         return None
-    from build_support.toolchain import tools
-
-    needs = recipe.needs(gpu=wheel.gpu)
-    for name, find in tools.finders(needs, recipe.settings).items():
-        if (used := record.toolchain.get(name)) is None:
-            continue
-        try:
-            now = find().version
-        except Error:
-            continue  # Without the tool nothing could be built, so the wheel stands.
-        # A tool that is still to be installed has only the first parts of its version.
-        if is_within(used, now):
+    for name in SHAPING:
+        used = record.toolchain.get(name)
+        # Without the tool nothing could be built, so the wheel stands. A tool that is still to be
+        # installed has only the first parts of its version.
+        if not used or not (now := tools.usable(name)) or is_within(used, now.version):
             continue
         # Each CUDA may need another compiler, and any of them makes a jaxlib for all.
-        shared = name == "compiler" and not wheel.gpu
-        if not (shared and used in tools.installed_compilers(needs, recipe.settings)):
-            return f"it was built with {name} {used}, and this machine has {now}"
+        if name != "compiler" or wheel.gpu or used not in tools.installed_compilers():
+            return f"it was built with {name} {used}, and this machine has {now.version}"
     return None

@@ -7,43 +7,40 @@ from typing import Any
 from build_support.base.errors import Error
 from build_support.base.platforms import Platform, host_platform
 from build_support.bazel.workspace import Workspace
-from build_support.builder.finished import Inventory
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
+from build_support.builder.run import Run
 from build_support.config.settings import Settings
-from build_support.plan import bazelrc
-from build_support.plan.commands import invocation
-from build_support.plan.recipe import Recipe
-from build_support.plan.steps import CellPlan, Step, plan_cells
-from build_support.toolchain.tools import finders
+from build_support.plan.commands import Places, invocation
+from build_support.plan.steps import CellPlan, Compile, Refused, Step
 
 Json = dict[str, Any]
 
 
 def preview(settings: Settings, platform: Platform, *, online: bool) -> list[Json]:
     """One entry for each cell, as `plan --json` prints it."""
-    inventory = Inventory(settings, online=online)
-    plans = plan_cells(gather(settings, platform, online=online), inventory)
-    return [_cell(plan, inventory) for plan in plans]
+    run, outcomes = Run(settings, online=online), plan_cells(settings, platform, online=online)
+    schedule = run.schedule(each for each in outcomes if isinstance(each, CellPlan))
+    steps = {plan.cell: [_step(plan, step, run) for step in own] for plan, own in schedule}
+    return [_cell(each) | {"steps": steps.get(each.cell, [])} for each in outcomes]
 
 
-def _cell(plan: CellPlan, inventory: Inventory) -> Json:
-    recipe = plan.recipe
-    trees = recipe.source.trees if recipe else {}
+def _cell(plan: Refused | CellPlan) -> Json:
+    request = plan.request
+    trees = request.source.trees if request else {}
     return {
         "platform": plan.cell.platform,
         "python": plan.cell.python,
         "cuda": plan.cell.cuda,
-        "profile": recipe and recipe.profile_name,
-        "package": recipe and recipe.profile.package,
-        "jax": recipe and recipe.source.version,
+        "profile": request and request.profile_name,
+        "package": request and request.profile.package,
+        "jax": request and request.source.version,
         "source": {name: str(tree) for name, tree in trees.items()},
-        "status": plan.verdict.status,
-        "reason": plan.verdict.reason,
-        "steps": [_step(recipe, step, inventory) for step in plan.steps if recipe],
+        "status": plan.status,
+        "reason": plan.reason,
     }
 
 
-def _step(recipe: Recipe, step: Step, inventory: Inventory) -> Json:
+def _step(plan: CellPlan, step: Step, run: Run) -> Json:
     entry: Json = {
         "action": step.action,
         "wheels": [str(wheel.name) for wheel in step.wheels],
@@ -53,30 +50,34 @@ def _step(recipe: Recipe, step: Step, inventory: Inventory) -> Json:
     }
     if step.action != "build":
         return entry
-    if any(map(inventory.conflicts, step.wheels)):
+    if any(map(run.conflicts, step.wheels)):
         entry["reason"] += "; CONFLICT: the index has this name from other inputs (see --build-tag)"
-    needs = step.needs(recipe)
-    found = finders(needs, recipe.settings)
-    paths = {name: Path(f"<{name}>") for name in found}
-    workspace = Workspace(Path("<work>"))
-    with suppress(Error):  # The placeholders stand for what this host cannot tell.
-        if recipe.cell.platform == host_platform():
-            workspace = Workspace.of(recipe)
-            for name in ("bazel", "compiler", "cuda", "cudnn"):
-                with suppress(Error, KeyError):
-                    paths[name] = found[name]().path
-    run = invocation(recipe, step.roles, workspace.places(recipe, paths))
-    entry |= {"args": list(run.args), "command": run.argv, "env": dict(run.env)}
-    if not step.compiles:
+    command = invocation(plan.spec, step.roles, _places(plan, step, run))
+    entry |= {"args": list(command.args), "command": command.argv, "env": dict(command.env)}
+    if not isinstance(step, Compile):
         return entry
-    lines = bazelrc.render(recipe, run.bazelrc).splitlines()
+    lines = plan.bazelrc(command.bazelrc).splitlines()
+    compile, cuda = plan.spec.compile, plan.spec.cuda if step.gpu else None
     return entry | {
         "bazelrc": [line for line in lines if line and not line.startswith("#")],
-        "requirements": list(recipe.requirements),
+        "requirements": list(compile.requirements),
         "tools": {
-            "bazel": needs.bazel,
-            "compiler": needs.compiler or "hermetic",
-            "cuda": needs.cuda and (recipe.cuda_key or needs.cuda),
-            "cudnn": needs.cuda and recipe.cudnn,
+            "bazel": compile.bazel,
+            "compiler": compile.compiler.kind or "hermetic",
+            "cuda": cuda and cuda.version,
+            "cudnn": cuda and cuda.cudnn,
         },
     }
+
+
+def _places(plan: CellPlan, step: Step, run: Run) -> Places:
+    """Placeholders stand for what this host cannot tell."""
+    tools = run.toolchain(plan, gpu=step.gpu)
+    needs = tools.needs
+    needed = {"bazel": True, "compiler": needs.compiler, "cuda": needs.local_cuda}
+    paths = {n: Path(f"<{n}>") for n, wanted in (needed | {"cudnn": needs.cudnn}).items() if wanted}
+    with suppress(Error):  # We build nothing on this kind of host.
+        if plan.cell.platform == host_platform():
+            paths |= {name: tool.path for name in paths if (tool := tools.usable(name))}
+            return Workspace.of(plan).places(plan.spec, paths)
+    return Workspace(Path("<work>")).places(plan.spec, paths)

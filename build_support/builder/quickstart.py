@@ -1,7 +1,7 @@
 """The whole product in one go: canary, local index, pip install, run."""
 
 from collections.abc import Iterable
-from pathlib import Path
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -10,16 +10,15 @@ from build_support.base.errors import Error
 from build_support.base.paths import home
 from build_support.base.platforms import CPU, MACOS, host_platform, variant_of
 from build_support.builder.build import build
-from build_support.builder.requests import gather, running_python
+from build_support.builder.planning import RUNNING_PYTHON, buildable
 from build_support.config.index import IndexSettings
 from build_support.config.settings import Settings
 from build_support.index.install import requirements
 from build_support.index.publish import publish
 from build_support.index.serve import serving
 from build_support.plan.cells import in_order
-from build_support.plan.recipe import Recipe
 from build_support.toolchain.python import create_environment
-from build_support.toolchain.tools import finders
+from build_support.toolchain.tools import Toolchain
 
 
 def quickstart(settings: Settings, kept: Iterable[str]) -> None:
@@ -27,7 +26,7 @@ def quickstart(settings: Settings, kept: Iterable[str]) -> None:
     folder = home() / "quickstart"
     own = Settings(
         profile="canary",
-        python=(running_python(),),
+        python=(RUNNING_PYTHON,),
         out=folder / "dist",
         index=IndexSettings(to=str(folder / "site")),
         profiles=settings.profiles,
@@ -39,7 +38,7 @@ def quickstart(settings: Settings, kept: Iterable[str]) -> None:
         cuda = _choose_cuda(own)
         wheels = build(replace(own, cuda=(cuda,)))
         publish(own.index, own.out)
-        python = create_environment(_found(own, CPU, "python"), folder / "venv", [])
+        python = create_environment(_tools(own, CPU).python.path, folder / "venv", [])
         with serving(folder / "site") as url:
             index = f"{url.rstrip('/')}/unstable/{variant_of(cuda)}/simple/"
             pins = requirements(wheel.name for wheel in wheels)
@@ -54,27 +53,17 @@ def quickstart(settings: Settings, kept: Iterable[str]) -> None:
     )
 
 
-def _recipe(settings: Settings, cuda: str) -> Recipe | None:
-    (entry,) = gather(replace(settings, cuda=(cuda,)), host_platform(), online=False)
-    return entry if isinstance(entry, Recipe) and entry.declared else None
-
-
-def _found(settings: Settings, cuda: str, tool: str) -> Path:
-    recipe = _recipe(settings, cuda)
-    if recipe is None:
-        raise Error(f"There is no CUDA for {host_platform()}.")
-    return finders(recipe.needs(gpu=recipe.gpu), settings)[tool]().path
+def _tools(settings: Settings, cuda: str) -> Toolchain:
+    (plan,) = buildable(replace(settings, cuda=(cuda,)))
+    return Toolchain(plan.needs(gpu=True), settings)
 
 
 def _choose_cuda(settings: Settings) -> str:
     for cuda in in_order(settings.profiles["canary"].cuda)[1:]:
-        try:
-            compiler = _found(settings, cuda, "compiler")
-        except Error:
-            continue
-        if compiler.exists():
-            console.say(f"Taking CUDA {cuda}, whose nvcc accepts {compiler}. No GPU is needed.")
-            return cuda
+        with suppress(Error):
+            if (found := _tools(settings, cuda).compiler) and found.path.exists():
+                console.say(f"Taking CUDA {cuda}, which accepts {found.path}. No GPU is needed.")
+                return cuda
     console.say("Taking the CPU cell: this host has no compiler that the canary's CUDAs accept.")
     return CPU
 

@@ -11,14 +11,13 @@ from typing import Literal
 from build_support.base import console, files
 from build_support.base.secrets import redact
 from build_support.base.text import human_duration, human_size
-from build_support.bazel.caches import trouble
 from build_support.bazel.events import ActionCounts
 from build_support.builder.display import choose_display
 
 How = Literal["built", "reused", "fetched"]
 Rows = list[tuple[str, ...]]
 
-_CACHE_TROUBLE = re.compile(
+_CACHE_FAILURE = re.compile(
     r"(?:WARNING|ERROR):.*?((?:Remote Cache:|Failed to query remote execution capabilities).*)"
 )
 
@@ -39,17 +38,17 @@ class Report:
         """Time a part of the run. Phases do not nest; those of one name add up."""
         started = time.monotonic()
         try:
-            with self._display.phase(name), trouble.heard_by(self._cache_trouble):
+            with self._display.phase(name):
                 yield
         finally:
             self._seconds[name] = self._seconds.get(name, 0) + time.monotonic() - started
 
     def line(self, text: str) -> None:
         self._display.line(text)
-        if complaint := _CACHE_TROUBLE.search(text):
-            self._cache_trouble(complaint[1])
+        if complaint := _CACHE_FAILURE.search(text):
+            self.cache_fails(complaint[1])
 
-    def _cache_trouble(self, reason: str) -> None:
+    def cache_fails(self, reason: str) -> None:
         """Warn now, and again in the summary. Bazel itself exits 0 with a dead cache."""
         if not self._cache_warning:
             self._cache_warning = (
@@ -74,10 +73,9 @@ class Report:
         if self._cache_warning:
             self._display.warn(self._cache_warning)
         if page := os.environ.get("GITHUB_STEP_SUMMARY"):
-            alerts = [f"> [!WARNING]\n> {_escaped(self._cache_warning)}"] * bool(
-                self._cache_warning
-            )
-            blocks = ["### jax-wheels build", *alerts, *map(_markdown, tables)]
+            blocks = ["### jax-wheels build", *map(_markdown, tables)]
+            if self._cache_warning:
+                blocks.insert(1, f"> [!WARNING]\n> {_escaped(self._cache_warning)}")
             try:
                 with Path(page).open("a", encoding="utf-8", errors="replace") as summary:
                     summary.write("\n" + "\n\n".join(blocks) + "\n")

@@ -88,20 +88,22 @@ def _in_full(cell: dict[str, Any]) -> str:
 @_settings
 def doctor(settings: Settings, canary: bool, as_json: bool) -> int:
     """Check this machine for some cells."""
-    from build_support.builder.doctor import examine
-    from build_support.builder.finished import Inventory
-    from build_support.builder.requests import gather
-    from build_support.plan.steps import plan_cells
+    from build_support.builder import doctor
+    from build_support.builder.planning import plan_cells
+    from build_support.builder.run import Run
+    from build_support.plan.steps import CellPlan, Refused
 
+    outcomes = plan_cells(settings, host_platform(), online=False)
+    plans = [each for each in outcomes if isinstance(each, CellPlan)]
     # As if nothing were built yet, so that every tool is checked.
-    inventory = Inventory(replace(settings, force=True), online=False)
-    plans = plan_cells(gather(settings, host_platform(), online=False), inventory)
-    checks = examine(plans, inventory, settings)
+    run = Run(replace(settings, force=True), online=False)
+    checks = [doctor.support(each) for each in outcomes if isinstance(each, Refused)]
+    checks += doctor.examine(run.schedule(plans), run)
     if canary and all(check.status != "fail" for check in checks):
-        from build_support.builder.canary_check import rehearse
+        from build_support.builder.canary_check import check_with_canary
 
         with contextlib.redirect_stdout(sys.stderr):  # The result is the list of checks.
-            checks += [rehearse(each.recipe) for each in plans if each.recipe]
+            checks += map(check_with_canary, plans)
     if as_json:
         console.result_json({"checks": [dataclasses.asdict(check) for check in checks]})
     else:

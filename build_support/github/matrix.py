@@ -9,16 +9,16 @@ from msgspec.structs import replace
 from build_support.base import console
 from build_support.base.errors import UsageError
 from build_support.base.platforms import Platform
-from build_support.builder.finished import Inventory
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
+from build_support.builder.run import Run
 from build_support.config.actions import HOSTED_RUNNERS, MOST_ROUNDS, MatrixEntry
 from build_support.config.settings import Settings
 from build_support.github import pins, workflow
-from build_support.index.target import destination
+from build_support.index.stores import destination
 from build_support.plan.cells import NoCellError, candidates, in_order
-from build_support.plan.recipe import Recipe
-from build_support.plan.steps import CellPlan, plan_cells
-from build_support.plan.wheelset import Wheel, wheel_set
+from build_support.plan.spec import Request
+from build_support.plan.steps import CellPlan, is_published
+from build_support.plan.wheelset import PlannedWheel
 
 # After the time limit: to stop Bazel or finish verifying; and with set-up and uploads too.
 _STEP_GRACE, _JOB_GRACE = 35, 60
@@ -26,19 +26,19 @@ _STEP_GRACE, _JOB_GRACE = 35, 60
 
 @dataclass(frozen=True)
 class Job:
-    recipes: tuple[Recipe, ...]
+    cells: tuple[Request, ...]
 
     @property
     def name(self) -> str:
-        first = self.recipes[0]
+        first = self.cells[0]
         return f"{first.cell.platform}-{first.profile_name}-{first.cell.variant}"
 
     @property
     def pythons(self) -> list[str]:
-        return in_order(recipe.cell.python for recipe in self.recipes)
+        return in_order(each.cell.python for each in self.cells)
 
     def as_json(self) -> dict[str, object]:
-        first = self.recipes[0]
+        first = self.cells[0]
         settings, platform = first.settings, first.cell.platform
         minutes = settings.actions.minutes
         return {
@@ -53,7 +53,7 @@ class Job:
             "commits": pins.moving_commits(first.source),
             "date": settings.date,
             "build_tag": str(settings.build_tag or ""),
-            "jax_tests": any(recipe.settings.jax_tests for recipe in self.recipes),
+            "jax_tests": any(each.settings.jax_tests for each in self.cells),
             "time_limit": f"{minutes}m",
             "step_minutes": minutes + _STEP_GRACE,
             "job_minutes": minutes + _JOB_GRACE,
@@ -67,17 +67,16 @@ def plan_jobs(settings: Settings, platform: Platform | None, *, online: bool) ->
             f"`actions.rounds` is {settings.actions.rounds}, and the workflow has {MOST_ROUNDS}.",
             "For longer builds, use larger runners, or your own with more `actions.minutes`.",
         )
-    inventory = Inventory(settings, online=online)
-    groups: dict[tuple[str, str, str], list[Recipe]] = {}
+    run = Run(settings, online=online)
+    groups: dict[tuple[str, str, str], list[Request]] = {}
     published = 0
-    for plan in planned_cells(settings, platform, inventory, online=online):
-        assert plan.recipe
-        if plan.published:
+    for plan in planned_cells(settings, platform, online=online):
+        if is_published(plan, run.steps(plan)):
             published += 1
         else:
-            place = (plan.cell.platform, plan.recipe.profile_name, plan.cell.cuda)
-            groups.setdefault(place, []).append(plan.recipe)
-    jobs = [Job(tuple(recipes)) for recipes in groups.values()]
+            place = (plan.cell.platform, plan.request.profile_name, plan.cell.cuda)
+            groups.setdefault(place, []).append(plan.request)
+    jobs = [Job(tuple(cells)) for cells in groups.values()]
 
     lines = [f"{len(jobs)} job(s). {published} cell(s) are already published."]
     lines += [f"- {job.name}: Python {', '.join(job.pythons)}" for job in jobs]
@@ -99,30 +98,27 @@ def plan_jobs(settings: Settings, platform: Platform | None, *, online: bool) ->
     return matrix
 
 
-def planned_cells(
-    settings: Settings, platform: Platform | None, inventory: Inventory, *, online: bool
-) -> list[CellPlan]:
+def planned_cells(settings: Settings, platform: Platform | None, *, online: bool) -> list[CellPlan]:
     """Each cell of the matrix that can be built, once. The others are warned of."""
     plans: dict[object, CellPlan] = {}
     refusals = []
     for entry in _entries(settings, platform):
         chosen = pins.with_submodules(_settings_for(entry, settings))
         try:
-            gathered = gather(chosen, entry.platform, online=online)
+            outcomes = plan_cells(chosen, entry.platform, online=online)
         except NoCellError:
             refusals.append(f"{entry.platform}: no profile lists such a cell, or it is excluded.")
             continue
-        for item in gathered:
-            (plan,) = plan_cells([item], inventory)  # Alone: another job's wheel is not at hand.
-            if plan.recipe and plan.steps:
-                plans.setdefault((plan.cell, plan.recipe.profile_name), plan)
+        for plan in outcomes:
+            if isinstance(plan, CellPlan):
+                plans.setdefault((plan.cell, plan.request.profile_name), plan)
             else:
-                refusals.append(f"{plan.cell} on {entry.platform}: {plan.verdict.reason}")
+                refusals.append(f"{plan.cell} on {entry.platform}: {plan.reason}")
     if refusals and not plans:
         raise UsageError("\n  ".join(["Every cell is refused:", *refusals]), "Name others.")
     for refusal in refusals:
         workflow.warn(f"Left out {refusal}")
-    _refuse_namesakes([plan.recipe for plan in plans.values() if plan.recipe])
+    _refuse_namesakes(list(plans.values()))
     return list(plans.values())
 
 
@@ -155,15 +151,16 @@ def _settings_for(entry: MatrixEntry, settings: Settings) -> Settings:
     )
 
 
-def _refuse_namesakes(recipes: list[Recipe]) -> None:
+def _refuse_namesakes(plans: list[CellPlan]) -> None:
     """`publish` would refuse the whole run's wheels, hours from now."""
-    seen: dict[object, tuple[Wheel, Recipe]] = {}
-    for recipe in recipes:
-        for wheel in wheel_set(recipe):
-            other, owner = seen.setdefault(wheel.name.identity, (wheel, recipe))
+    seen: dict[object, tuple[PlannedWheel, str]] = {}
+    for plan in plans:
+        profile = plan.request.profile_name
+        for wheel in plan.wheels:
+            other, owner = seen.setdefault(wheel.name.identity, (wheel, profile))
             if other.key != wheel.key:
                 raise UsageError(
-                    f"The profiles {owner.profile_name} and {recipe.profile_name} would both make "
+                    f"The profiles {owner} and {profile} would both make "
                     f"{wheel.name}, from different inputs. An index can hold only one.",
                     "Take one of them out of `actions.matrix`.",
                 )

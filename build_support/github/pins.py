@@ -59,7 +59,7 @@ def with_submodules(settings: Settings) -> Settings:
     return replace(settings, profiles=profiles)
 
 
-def _recorded(repository: Repository, stock: Mapping[str, str]) -> Repository:
+def _recorded(repository: Repository, pins: Mapping[str, str]) -> Repository:
     if not (path := repository.submodule):
         return repository
     here = Path.cwd()
@@ -67,4 +67,4 @@ def _recorded(repository: Repository, stock: Mapping[str, str]) -> Repository:
     if entry[:1] != ["160000"]:  # The mode of a submodule.
         return repository
     url = git(here, "config", "--file=.gitmodules", f"submodule.{path}.url").strip()
-    return repository if stock.get(url) == entry[1] else replace(repository, url=url, ref=entry[1])
+    return repository if pins.get(url) == entry[1] else replace(repository, url=url, ref=entry[1])

@@ -9,14 +9,14 @@ from packaging.version import InvalidVersion, Version
 
 from build_support.base import console, files, process
 from build_support.base.errors import Error, UsageError
-from build_support.builder.finished import Inventory
+from build_support.builder.run import Run
 from build_support.config.settings import Settings
 from build_support.github import upload, workflow
 from build_support.github.matrix import planned_cells
 from build_support.index.channel import Channel
-from build_support.index.target import destination, open_store
+from build_support.index.stores import destination, open_store
 from build_support.index.upkeep import promote
-from build_support.plan.steps import CellPlan
+from build_support.plan.steps import CellPlan, is_published, published_places
 
 CHECKSUMS = "SHA256SUMS"
 
@@ -65,23 +65,18 @@ def _version(tag: str) -> Version:
 
 def _published(settings: Settings) -> tuple[list[CellPlan], list[str]]:
     """The matrix's cells, and their wheels as `<variant>/<file name>`."""
-    inventory = Inventory(settings, online=True)
-    plans = planned_cells(settings, None, inventory, online=True)
-    if missing := [f"{plan.cell} on {plan.cell.platform}" for plan in plans if not plan.published]:
+    run, plans = Run(settings, online=True), planned_cells(settings, None, online=True)
+    schedule = [(plan, run.steps(plan)) for plan in plans]
+    unpublished = [plan.cell for plan, steps in schedule if not is_published(plan, steps)]
+    if missing := [f"{cell} on {cell.platform}" for cell in unpublished]:
         raise Error(
             "\n  ".join(
                 ["Nothing was released. `unstable` lacks this commit's build of:", *missing]
             ),
             "Let the Wheels workflow finish and run this again, or take them out of the matrix.",
         )
-    places = (
-        inventory.published_in(plan.recipe, wheel)
-        for plan in plans
-        for step in plan.steps
-        for wheel in step.wheels
-        if plan.recipe
-    )
-    return plans, sorted({"/".join(place) for place in places if place})
+    places = (place for _, steps in schedule for place in published_places(steps).values())
+    return plans, sorted({"/".join(place) for place in places})
 
 
 def _download(settings: Settings, paths: list[str], folder: Path) -> list[Path]:
@@ -103,9 +98,9 @@ def _download(settings: Settings, paths: list[str], folder: Path) -> list[Path]:
 def _table(plans: list[CellPlan]) -> list[str]:
     pythons: dict[str, list[str]] = {}
     for plan in plans:
-        assert plan.recipe
-        recipe, cell = plan.recipe, plan.cell
-        columns = (recipe.title, recipe.profile_name, cell.platform, cell.cuda, recipe.cudnn or "")
+        request, cell, cuda = plan.request, plan.cell, plan.spec.cuda
+        cudnn = (cuda and cuda.cudnn) or ""
+        columns = (request.title, request.profile_name, cell.platform, cell.cuda, cudnn)
         pythons.setdefault(" | ".join(columns), []).append(cell.python)
     head = ["| Source | Profile | Platform | CUDA | cuDNN | Python |", "|---" * 6 + "|"]
     return head + [f"| {row} | {', '.join(versions)} |" for row, versions in pythons.items()]

@@ -8,9 +8,11 @@ from build_support.base import console, files
 from build_support.base.errors import Error, TimeLimitError
 from build_support.bazel.caches.upkeep import disk_cache
 from build_support.builder import build, finished
+from build_support.builder.planning import buildable
+from build_support.builder.run import Run
 from build_support.config.settings import Settings
 from build_support.github import pins, workflow
-from build_support.plan.steps import plan_cells
+from build_support.plan.steps import published_places
 from build_support.wheels.name import WheelName
 from build_support.wheels.record import sidecar
 
@@ -48,15 +50,12 @@ def _download_published(settings: Settings) -> set[str]:
     """What the index has of the job's sets. Now, since an OIDC sign-in lasts only an hour."""
     if not settings.skip_published:
         return set()
-    inventory = finished.Inventory(settings, online=True)
-    wanted = {
-        wheel.key: (plan.recipe, wheel)
-        for plan in plan_cells(build.buildable(settings), inventory)
-        for step in plan.steps
-        for wheel in step.wheels
-        if plan.recipe and step.stock and step.stock.published
+    run = Run(settings, online=True)
+    return {
+        run.download(plan, wheel, place).name
+        for plan, steps in run.schedule(buildable(settings))
+        for wheel, place in published_places(steps).items()
     }
-    return {inventory.download(recipe, wheel).name for recipe, wheel in wanted.values()}
 
 
 def _hand_on(settings: Settings, number: int, *, progressed: bool) -> None:

@@ -12,11 +12,11 @@ from build_support.base.errors import Error
 from build_support.base.paths import home
 from build_support.base.platforms import WINDOWS, host_platform, is_linux
 from build_support.bazel.caches.upkeep import disk_cache
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
 from build_support.config.settings import Settings
 from build_support.github import workflow
 from build_support.plan.needs import Needs
-from build_support.plan.recipe import Recipe
+from build_support.plan.steps import CellPlan
 from build_support.toolchain.windows import system, toolsets, visual_studio
 
 _GIB = 2**30
@@ -39,8 +39,8 @@ def prepare(settings: Settings) -> None:
     if os.environ.get("RUNNER_ENVIRONMENT") != "github-hosted":
         console.say("This machine is not one of GitHub's runners, so it is left as it is.")
     elif platform == WINDOWS:
-        entries = gather(settings, platform, online=False)
-        prepare_windows([e.needs(gpu=e.gpu) for e in entries if isinstance(e, Recipe)], settings)
+        plans = plan_cells(settings, platform, online=False)
+        prepare_windows([p.needs(gpu=True) for p in plans if isinstance(p, CellPlan)], settings)
     elif is_linux(platform):
         prepare_linux()
     workflow.set_outputs(cache=str(disk_cache()), logs=str(home() / "logs"))

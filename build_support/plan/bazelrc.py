@@ -1,12 +1,14 @@
 """Our rc file: the shipped settings from `bazelrc/`, the profile's, and this machine's."""
 
+import functools
 import re
 from collections.abc import Iterable
 
 from build_support.base.paths import shipped
-from build_support.base.platforms import WINDOWS
+from build_support.base.platforms import WINDOWS, Platform
+from build_support.plan.needs import Compiler
 from build_support.plan.rc_syntax import Line, options, quote
-from build_support.plan.recipe import Recipe
+from build_support.plan.source import Source
 
 # These cannot change a wheel, so they stay out of build keys and records. Some hold secrets.
 _NEUTRAL_FILES = ("output", "downloads")
@@ -21,41 +23,39 @@ _NEUTRAL_OPTION = re.compile(
 )
 
 
-def subjects(recipe: Recipe) -> list[str]:
-    """The shipped files that shape this recipe's wheels."""
+def shaping_files(platform: Platform, compiler: Compiler | None, cpu_features: str) -> list[str]:
+    """The shipped files that can change a wheel."""
     names = ["actions"]
-    if recipe.cell.platform == WINDOWS:
-        names += ["windows", "msvc" if recipe.compiler == "msvc" else "clang-cl"]
-        if recipe.settings.cpu_features != "default":
+    if platform == WINDOWS:
+        names += ["windows", "msvc" if compiler == "msvc" else "clang-cl"]
+        if cpu_features != "default":
             names.append("windows-avx")
     return names
 
 
-def shaping_options(recipe: Recipe) -> list[str]:
+def shaping_options(files: list[str], source: Source, users: Iterable[str]) -> tuple[str, ...]:
     """Every option that can change a wheel, apart from this machine's paths."""
-    texts = [recipe.source.user_bazelrc, *map(_shipped, subjects(recipe)), recipe.bazelrc]
-    return [
+    texts = [source.user_bazelrc, *map(_shipped, files), source.profile_bazelrc]
+    lines = [*options("\n".join(texts)), *(("build", option) for option in users)]
+    return tuple(
         option if command == "build" else f"{command} {option}"
-        for command, option in (*options("\n".join(texts)), *_users(recipe))
+        for command, option in lines
         if command != "startup" and not _NEUTRAL_OPTION.match(option)
-    ]
+    )
 
 
-def _users(recipe: Recipe) -> list[Line]:
-    return [("build", option) for option in recipe.settings.bazel_options]
-
-
-def render(recipe: Recipe, machine: Iterable[Line]) -> str:
+def render(files: list[str], machine: Iterable[Line], source: Source, users: Iterable[str]) -> str:
     """Later lines win, so the user's own options come last."""
     parts = [
         "# Written by jax-wheels for each build. Change its settings, not this file.",
-        *map(_shipped, [*_NEUTRAL_FILES, *subjects(recipe)]),
+        *map(_shipped, [*_NEUTRAL_FILES, *files]),
         "\n".join(f"{command} {quote(option)}" for command, option in machine),
-        recipe.bazelrc,
-        "\n".join(f"{command} {quote(option)}" for command, option in _users(recipe)),
+        source.profile_bazelrc,
+        "\n".join(f"build {quote(option)}" for option in users),
     ]
     return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
 
 
-def _shipped(subject: str) -> str:
-    return (shipped("bazelrc") / f"{subject}.bazelrc").read_text("utf-8")
+@functools.cache
+def _shipped(name: str) -> str:
+    return (shipped("bazelrc") / f"{name}.bazelrc").read_text("utf-8")

@@ -15,6 +15,7 @@ from build_support.base.versions import numbers
 from build_support.config.profile import Profile, Repository
 from build_support.config.settings import Settings
 from build_support.releases.jax import releases
+from build_support.releases.packages import package_named
 
 CUSTOM = "custom"
 
@@ -34,11 +35,15 @@ class Cell:
         return variant_of(self.cuda)
 
     @property
+    def gpu(self) -> bool:
+        return self.cuda != CPU
+
+    @property
     def cuda_major(self) -> str:
         return self.cuda.partition(".")[0]
 
     def __str__(self) -> str:
-        return f"Python {self.python}, {'CPU' if self.cuda == CPU else f'CUDA {self.cuda}'}"
+        return f"Python {self.python}, {f'CUDA {self.cuda}' if self.gpu else 'CPU'}"
 
 
 def in_order(values: Iterable[str]) -> list[str]:
@@ -73,7 +78,7 @@ def candidates(settings: Settings) -> dict[str, Profile]:
 def _with_named_sources(profile: Profile, settings: Settings) -> Profile:
     if settings.jax:
         # What the profile says of its own source need not hold for this one.
-        if profile.package == "jax":
+        if package_named(profile.package).follows_releases:
             profile = replace(profile, release=None, fork=None, status=None, description="")
         profile = replace(profile, jax=_named_jax(settings.jax, profile.jax))
         profile = replace(profile, xla=replace(profile.xla, submodule=None))
@@ -114,7 +119,7 @@ def select_cells(
             pythons += in_order(profile.python) or usual(name)[0]
         if not settings.cuda:
             cudas += in_order(profile.cuda) or usual(name)[1]
-    named = len(profiles) == 1 and (settings.profile or settings.jax)
+    named = next(iter(profiles)) if settings.profile or settings.jax else None
     selected = []
     for cuda in _cpu_last(in_order(cudas)):
         for python in in_order(pythons):
@@ -122,8 +127,7 @@ def select_cells(
                 continue
             owners = [name for name, p in profiles.items() if p.lists(platform, python, cuda)]
             if owners or (settings.python and settings.cuda):
-                owner = next(iter(owners or (profiles if named else ())), None)
-                selected.append((Cell(platform, python, cuda), owner))
+                selected.append((Cell(platform, python, cuda), owners[0] if owners else named))
     if not selected:
         raise NoCellError(
             f"No cell is left to build on {platform}.",

@@ -51,7 +51,8 @@ class Source:
     version: str
     release: Release  # The interface and limits that apply.
     trees: Mapping[str, Tree]  # "jax", then the repositories that replace those it pins.
-    user_bazelrc: str = ""  # The checkout's .bazelrc.user.
+    user_bazelrc: str = ""  # The text of the checkout's .bazelrc.user.
+    profile_bazelrc: str = ""  # The text of the profile's rc files.
     assumed: bool = False  # Not fetched yet: the version and release are the newest that we know.
     python_package: bool = True  # The checkout can be built into a `jax` wheel.
 
@@ -69,18 +70,18 @@ class Source:
         )
 
     @property
-    def stock(self) -> bool:
-        """An upstream release, untouched."""
+    def is_listed_release(self) -> bool:
+        """One of the releases in our table, untouched."""
         return self.jax.is_exactly(self.release.commit) and self.follows_pins
 
     @property
-    def released(self) -> bool:
-        """As `stock`, but it may be newer than our table."""
-        return self.stock or (self.upstream and self.jax.ref == f"jax-v{self.version}")
+    def is_release(self) -> bool:
+        """An upstream release, untouched. It may be newer than our table."""
+        tagged = self.is_upstream and self.jax.ref == f"jax-v{self.version}"
+        return self.is_listed_release or tagged
 
     @property
-    def upstream(self) -> bool:
+    def is_upstream(self) -> bool:
         """Any of upstream's commits, untouched."""
-        return self.stock or (
-            self.jax.url == JAX_URL and not self.jax.patches and self.follows_pins
-        )
+        fetched = self.jax.url == JAX_URL and not self.jax.patches and self.follows_pins
+        return self.is_listed_release or fetched

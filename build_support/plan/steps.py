@@ -1,100 +1,170 @@
-"""From recipes to steps: what is built, reused or fetched, and each wheel only once."""
+"""A cell's plan, and its steps: what is compiled, reused or fetched, each wheel only once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, NamedTuple
 
+from build_support.plan import support
+from build_support.plan.bazelrc import render, shaping_files
 from build_support.plan.cells import Cell
-from build_support.plan.commands import needs_gpu
+from build_support.plan.commands import Invocation
 from build_support.plan.needs import Needs
-from build_support.plan.recipe import Recipe
-from build_support.plan.support import Verdict, judge
-from build_support.plan.wheelset import Wheel, roles, wheel_set
+from build_support.plan.rc_syntax import Line
+from build_support.plan.spec import BuildSpec, Request, specify, supplies_cudnn
+from build_support.plan.wheelset import PlannedWheel, roles, wheel_for
 from build_support.releases.packages import Role
 
 
 @dataclass(frozen=True)
-class Stock:
-    """Whether a wheel exists already, and where, or why not."""
-
+class Refused:
+    status: ClassVar[str] = "refused"
+    cell: Cell
     reason: str
-    path: Path | None = None
-    published: str | None = None  # The variant of the index that has it.
+    request: Request | None = None  # None if no profile lists the cell.
+
+
+@dataclass(frozen=True)
+class CellPlan:
+    """A cell that can be built. `spec` says what is made; `request` also says where and how."""
+
+    cell: Cell
+    request: Request
+    spec: BuildSpec
+    wheels: tuple[PlannedWheel, ...]
+    reason: str  # Why it is unproven. Empty if it is supported.
+
+    @property
+    def status(self) -> str:
+        return "unproven" if self.reason else "supported"
+
+    def needs(self, *, gpu: bool) -> Needs:
+        """What this machine must have to compile wheels with CUDA code, or wheels without."""
+        request, cuda = self.request, self.spec.cuda if gpu else None
+        return Needs(
+            platform=self.cell.platform,
+            python=self.cell.python,
+            python_headers=not self.spec.release.hermetic_python,
+            bazel=self.spec.compile.bazel,
+            provider=request.settings.provider or request.profile.provider,
+            compiler=self.spec.compile.compiler.kind,
+            cuda=self.cell.cuda if cuda else None,
+            local_cuda=bool(cuda and cuda.local),
+            cudnn=cuda.cudnn if cuda and supplies_cudnn(request, cuda) else None,
+        )
+
+    def goals(self, command: Invocation) -> list[str]:
+        """The options and targets that `command` gives Bazel, apart from those in rc files."""
+        release, prefix = self.spec.release, "--bazel_options="
+        options = [arg.removeprefix(prefix) for arg in command.args if arg.startswith(prefix)]
+        if self.cell.gpu:
+            options += release.unwritten_cuda_options
+        targets = release.targets | self.request.profile.targets
+        return [*options, *(targets[r].format(cuda=self.cell.cuda_major) for r in command.makes)]
+
+    def bazelrc(self, machine: Iterable[Line]) -> str:
+        """The text of our rc file, with these lines for this machine."""
+        compile = self.spec.compile
+        files = shaping_files(self.cell.platform, compile.compiler.kind, compile.cpu_features)
+        return render(files, machine, self.spec.source, self.request.settings.bazel_options)
+
+
+def plan_cell(request: Request) -> Refused | CellPlan:
+    spec = specify(request)
+    if reason := support.refusal(request, spec):
+        return Refused(request.cell, reason, request)
+    whole_set = roles(spec)
+    wanted = [role for role in whole_set if role in (request.settings.wheels or whole_set)]
+    if not wanted:
+        reason = f"--wheels leaves nothing of this cell's set: {', '.join(whole_set)}."
+        return Refused(request.cell, reason, request)
+    wheels = tuple(wheel_for(spec, role) for role in wanted)
+    return CellPlan(request.cell, request, spec, wheels, support.doubt(request, spec))
+
+
+class Published(NamedTuple):
+    variant: str
+    file_name: str
 
 
 @dataclass(frozen=True)
 class Step:
-    action: Literal["build", "reuse", "fetch"]
-    wheels: tuple[Wheel, ...]
+    action: ClassVar[str]  # As `plan` prints it.
+    wheels: tuple[PlannedWheel, ...]
     reason: str
-    stock: Stock | None = None  # For a wheel that is reused from before this plan.
 
     @property
     def roles(self) -> list[Role]:
         return [wheel.role for wheel in self.wheels]
 
     @property
-    def compiles(self) -> bool:
-        return self.action == "build" and "jax" not in self.roles
-
-    def needs(self, recipe: Recipe) -> Needs:
-        return recipe.needs(gpu=needs_gpu(recipe, self.roles))
+    def gpu(self) -> bool:
+        return any(wheel.gpu for wheel in self.wheels)
 
 
 @dataclass(frozen=True)
-class CellPlan:
-    cell: Cell
-    verdict: Verdict
-    recipe: Recipe | None = None  # None if no profile lists the cell.
-    steps: tuple[Step, ...] = ()
-
-    @property
-    def published(self) -> bool:
-        """The index has all of it, so there is nothing to do."""
-        places = {step.stock.published if step.stock else None for step in self.steps}
-        return places == {self.cell.variant}
+class Reuse(Step):
+    action = "reuse"
+    place: Path | Published
 
 
-Inventory = Callable[[Recipe, Wheel], Stock]
+class Share(Step):
+    """A wheel that an earlier cell of the same plan is going to make."""
+
+    action = "reuse"
 
 
-def plan_cells(entries: Iterable[Recipe | CellPlan], inventory: Inventory) -> list[CellPlan]:
-    """Cells that are already refused pass through."""
-    made: set[str] = set()
-    return [
-        entry if isinstance(entry, CellPlan) else _plan_cell(entry, inventory, made)
-        for entry in entries
-    ]
+class Fetch(Step):
+    action = "fetch"
 
 
-def _plan_cell(recipe: Recipe, inventory: Inventory, made: set[str]) -> CellPlan:
-    verdict = judge(recipe)
-    if verdict.status == "refused":
-        return CellPlan(recipe.cell, verdict, recipe)
-    wheels = wheel_set(recipe)
-    if not wheels:
-        reason = f"--wheels leaves nothing of this cell's set: {', '.join(roles(recipe))}."
-        return CellPlan(recipe.cell, Verdict("refused", reason), recipe)
-    steps = []
+class PackageJax(Step):
+    """The `jax` wheel, which is pure Python."""
+
+    action = "build"
+
+
+class Compile(Step):
+    action = "build"
+
+
+# Says where a wheel is already finished, or else why it must be made.
+Lookup = Callable[[CellPlan, PlannedWheel], Reuse | str]
+
+
+def schedule(plans: Iterable[CellPlan], look_up: Lookup) -> list[tuple[CellPlan, list[Step]]]:
+    scheduled: set[str] = set()
+    return [(plan, list(_steps(plan, look_up, scheduled))) for plan in plans]
+
+
+def _steps(plan: CellPlan, look_up: Lookup, scheduled: set[str]) -> Iterator[Step]:
     to_compile = {}
-    for wheel in wheels:
-        if wheel.key in made:
-            steps.append(Step("reuse", (wheel,), "an earlier cell makes it"))
-            continue
-        stock = inventory(recipe, wheel)
-        if stock.path or stock.published:
-            steps.append(Step("reuse", (wheel,), stock.reason, stock))
-            continue
-        made.add(wheel.key)
-        if wheel.official:
-            steps.append(Step("fetch", (wheel,), "upstream's, from your package index"))
-        elif wheel.role == "jax":
-            steps.append(Step("build", (wheel,), stock.reason))
+    for wheel in plan.wheels:
+        if wheel.key in scheduled:
+            yield Share((wheel,), "an earlier cell makes it")
+        elif isinstance(found := look_up(plan, wheel), Reuse):
+            yield found
         else:
-            to_compile[wheel] = stock.reason
+            scheduled.add(wheel.key)
+            if wheel.official:
+                yield Fetch((wheel,), "upstream's, from your package index")
+            elif wheel.role == "jax":
+                yield PackageJax((wheel,), found)
+            else:
+                to_compile[wheel] = found
     if to_compile:  # Last, so that the quick steps fail before the long one starts.
-        steps.append(
-            Step("build", tuple(to_compile), "; ".join(dict.fromkeys(to_compile.values())))
-        )
-    return CellPlan(recipe.cell, verdict, recipe, tuple(steps))
+        yield Compile(tuple(to_compile), "; ".join(dict.fromkeys(to_compile.values())))
+
+
+def published_places(steps: Iterable[Step]) -> dict[PlannedWheel, Published]:
+    return {
+        step.wheels[0]: step.place
+        for step in steps
+        if isinstance(step, Reuse) and isinstance(step.place, Published)
+    }
+
+
+def is_published(plan: CellPlan, steps: Iterable[Step]) -> bool:
+    """The index has the whole set in the cell's own variant, so there is nothing to do."""
+    variants = [place.variant for place in published_places(steps).values()]
+    return variants == [plan.cell.variant] * len(plan.wheels)

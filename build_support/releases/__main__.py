@@ -7,18 +7,19 @@ from pathlib import Path
 from build_support.base import console, process
 from build_support.base.errors import Error
 from build_support.releases.checkout import read_release, read_version
-from build_support.releases.jax import nearest
+from build_support.releases.jax import unless_told
 
 
 def entry(folder: Path) -> str:
     version = read_version(folder)
     found = read_release(folder, version)
     commit = process.check(["git", "rev-parse", "HEAD"], cwd=folder, failure="Cannot read HEAD")
-    facts: dict[str, object] = {"version": version, "commit": commit.strip(), "xla": found.xla}
+    facts: dict[str, object] = {"commit": commit.strip(), "xla": found.xla}
     for key in ("bazel", "locks"):
-        if getattr(found, key) != getattr(nearest(version), key):
+        if getattr(found, key) != getattr(unless_told(version), key):
             facts[key] = getattr(found, key)
-    return "\n".join(["[[release]]", *(f"{key} = {json.dumps(facts[key])}" for key in facts)])
+    lines = [f"{key} = {json.dumps(value)}" for key, value in facts.items()]
+    return "\n".join(["", f'[release."{version}"]', *lines])
 
 
 if __name__ == "__main__":

@@ -39,8 +39,9 @@ def read_release(folder: Path, like: str) -> Release:
             f"Use {next(iter(releases()))} or newer.",
         )
     script = folder / "build" / "build.py"
-    if base.version == "0.4.36" and script.is_file() and "--enable_cuda" in read_text(script):
-        base = releases()["0.4.35"]  # The version changed weeks before the interface did.
+    if base.subcommands and script.is_file() and "--enable_cuda" in read_text(script):
+        # JAX's version changes weeks before a release, and so may be ahead of its build.py.
+        base = [release for release in releases().values() if not release.subcommands][-1]
     locks = sorted(
         (
             f"3.{match[1]}{'t' if match[2] else ''}"

@@ -1,57 +1,100 @@
-"""JAX's releases, as `jax.toml` lists them."""
+"""JAX's releases, as `jax.toml` lists them. Code asks for a fact, and never compares versions."""
 
 import functools
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from packaging.version import Version
 
-from build_support.base.formats import by_version
+from build_support.base.platforms import PLATFORMS, Platform
+from build_support.releases.packages import Role
 
 JAX_URL = "https://github.com/jax-ml/jax.git"
 XLA_URL = "https://github.com/openxla/xla.git"
 
 
-class Release(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
+class _Facts(msgspec.Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):
+    pass
+
+
+class PlatformFacts(_Facts, frozen=True, kw_only=True):
+    tag: str  # The platform tag of its wheels.
+    # Those that build.py can use, the usual one first. `hermetic` is a clang that Bazel downloads.
+    compilers: tuple[Literal["gcc", "clang", "msvc", "hermetic"], ...]
+    built: tuple[Literal["cpu", "cuda"], ...]  # What someone is known to have built here.
+    cuda: Literal["possible", "needs-patches", "needs-port"] = "possible"
+
+
+class Release(_Facts, frozen=True, kw_only=True):
     version: str
     commit: str
     xla: str  # The XLA commit that it pins.
-    era: Literal["A", "B", "C", "D", "E", "F"]  # Which interface build.py has.
     bazel: str
-    python: tuple[str, ...]  # Those that upstream made wheels for.
-    locks: tuple[str, ...]  # Those that its hermetic Python can be; none before that.
+    on: dict[Platform, PlatformFacts]
+
+    # Python
+    python: tuple[str, ...]  # The Pythons that upstream made wheels for.
+    hermetic_python: bool = False  # Bazel downloads the Python that the wheels are compiled for.
+    locks: tuple[str, ...]  # The Pythons that Bazel can download: those with a lock file.
     requirements: tuple[str, ...]  # What the interpreter that runs build.py needs.
-    cuda: tuple[str, ...]  # Those that it was compiled with, or that lie between two such.
+    ceilings: dict[str, str]  # By project: the first version that the wheels cannot run with.
+
+    # CUDA
+    cuda: tuple[str, ...]  # The CUDAs that it was compiled with, or that lie between two such.
+    oldest_cuda: str
     cudnn: dict[str, str]  # By CUDA major. Its keys are the majors that the release knows.
     gpu_targets: dict[str, str]  # Upstream's default, by CUDA major.
-    cuda_keys: tuple[str, ...] = ()  # Hermetic downloads, one for each X.Y.
+    newest_gpu: int  # The last that it knows, such as 90 for sm_90. 0 if only nvcc limits it.
+    hermetic_cuda: bool = False  # Bazel downloads CUDA and cuDNN.
+    cuda_keys: tuple[str, ...] = ()  # The full versions that Bazel can download, one for each X.Y.
     cudnn_keys: tuple[str, ...] = ()
-    ceilings: dict[str, str]  # By project: the first version that it cannot run with.
-    monolithic: dict[str, str]  # By CUDA major: the local version that jax's extras demand.
+    cuda_plugin: bool = False  # The CUDA code can go into a plugin and a PJRT, instead of jaxlib.
+    # By CUDA major: the local version that jax's extras demand of a jaxlib with CUDA inside.
+    monolithic: dict[str, str]
 
-    def since(self, version: str) -> bool:
-        return Version(self.version) >= Version(version)
+    # build.py
+    subcommands: bool = False  # It takes `build --wheels=...`, instead of a switch for each wheel.
+    wheel_options: dict[Role, str] = {}  # The switches that make one CUDA wheel without jaxlib.
+    targets: dict[Role, str]  # What it asks of Bazel. {cuda} stands for the CUDA major.
+    clang_by_default: bool = False
+    ignores_native_cpu: bool = False  # It takes --target_cpu_features=native, and drops it.
+    # Bazel versions the wheels by ML_WHEEL_* variables, and build.py copies them out by pattern.
+    wheel_rule: bool = False
+    unwritten_cuda_options: tuple[str, ...] = ()  # It gives these to Bazel, but to no rc file.
 
-    @property
-    def hermetic_python(self) -> bool:
-        return self.era >= "C"
 
-    @property
-    def hermetic_cuda(self) -> bool:
-        return self.era >= "D"
-
-    @property
-    def subcommands(self) -> bool:
-        return self.era >= "E"
+@functools.cache
+def _tables() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(Path(__file__).with_name("jax.toml").read_text("utf-8"))
 
 
 @functools.cache
 def releases() -> dict[str, Release]:
     """By version, oldest first."""
-    entries = tomllib.loads(Path(__file__).with_name("jax.toml").read_text("utf-8"))["release"]
-    return by_version(entries, Release)
+    return releases_in(_tables())
+
+
+def releases_in(tables: dict[str, dict[str, Any]]) -> dict[str, Release]:
+    found = {}
+    lasting: dict[str, Any] = {"on": {platform: {} for platform in PLATFORMS}}
+    for version in sorted({*tables["since"], *tables["release"]}, key=Version):
+        lasting = _updated(lasting, tables["since"].get(version, {}))
+        if own := tables["release"].get(version):
+            found[version] = msgspec.convert(_updated(lasting, own) | {"version": version}, Release)
+    return found
+
+
+def _updated(facts: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A change replaces a whole fact. Each fact of a platform counts as one of its own."""
+    on = {name: old | changes.get("on", {}).get(name, {}) for name, old in facts["on"].items()}
+    return facts | changes | {"on": on}
+
+
+def unless_told(version: str) -> Release:
+    """The facts that a release of this version would get, if its table named only its commits."""
+    return releases_in(_tables() | {"release": {version: {"commit": "", "xla": ""}}})[version]
 
 
 def latest() -> Release:

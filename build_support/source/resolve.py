@@ -12,6 +12,7 @@ from build_support.plan.rc_syntax import options, words
 from build_support.plan.source import Patch, Source, Tree
 from build_support.releases.checkout import read_release, read_version
 from build_support.releases.jax import JAX_URL, XLA_URL, Release, latest, nearest, releases
+from build_support.releases.packages import package_named
 from build_support.source import git
 
 _UPSTREAM = {"jax": JAX_URL, "xla": XLA_URL}
@@ -29,12 +30,13 @@ def inspect_source(profile: Profile, bazel_options: Iterable[str], *, online: bo
     jax = _tree("jax", profile.jax, named.commit if named else None, online=online)
     if jax is None:
         raise UsageError("A profile has no source.", "Give it `release`, `jax.ref` or `jax.path`.")
-    source = _describe(jax, profile, named)
+    profile_bazelrc = "\n".join(map(read_bazelrc, profile.bazelrc))
+    source = dataclasses.replace(_describe(jax, profile, named), profile_bazelrc=profile_bazelrc)
     if jax.url is None and (user_rc := jax.path / ".bazelrc.user").is_file():
         source = dataclasses.replace(source, user_bazelrc=read_bazelrc(user_rc, jax.path))
 
     # What Bazel is told to read is part of the source too, or its edits would go unnoticed.
-    rc_text = "\n".join([source.user_bazelrc, *map(read_bazelrc, profile.bazelrc)])
+    rc_text = f"{source.user_bazelrc}\n{profile_bazelrc}"
     given = [option for command, option in options(rc_text) if command in ("build", "common")]
     overridden = {
         match[1]: Repository(path=(jax.path / Path(match[2]).expanduser()).resolve())
@@ -99,7 +101,8 @@ def _describe(jax: Tree, profile: Profile, named: Release | None) -> Source:
         release = nearest(version) or latest()
         return Source(version=version, release=release, trees={}, assumed=not named)
     version = read_version(jax.path, profile.package)
-    like = named.version if named and profile.package != "jax" else version
+    follows_releases = package_named(profile.package).follows_releases
+    like = named.version if named and not follows_releases else version
     return Source(
         version=version,
         release=read_release(jax.path, like),

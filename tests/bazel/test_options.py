@@ -138,6 +138,6 @@ def test_any_encoded_password_arrives_whole(password):
 )
 def test_what_cannot_work_is_refused_without_showing_secrets(options, cause):
     with pytest.raises(UsageError, match=cause) as refusal:
-        caches.check(load_settings(options=options))
+        remote.check(load_settings(options=options))
     assert "SECRET" not in str(refusal.value)
     assert not home().exists()

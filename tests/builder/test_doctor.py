@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from build_support.builder import checks, doctor
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
+from build_support.builder.run import Run
 from build_support.config.load import load_settings
 from build_support.toolchain import resources
 from build_support.toolchain.resources import Machine
@@ -124,7 +125,9 @@ def test_a_refused_cell(cli):
 
 def on_windows(cuda, root):
     options = {"python": "3.11", "cuda": cuda, "output-root": root}
-    return gather(load_settings(options=options), "windows-amd64", online=False)[0]
+    run = Run(load_settings(options=options), online=False)
+    (plan,) = plan_cells(run.settings, "windows-amd64", online=False)
+    return checks.Subject(plan, run.steps(plan)[-1], run)
 
 
 def test_path_length_on_windows():

@@ -14,9 +14,8 @@ import pytest
 
 from build_support.base import files
 from build_support.base.platforms import PLATFORMS
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
 from build_support.config.load import load_settings
-from build_support.plan import bazelrc
 from build_support.plan.commands import Places, invocation
 from build_support.plan.rc_syntax import quote
 from tests.support.standin import make_checkout
@@ -54,9 +53,10 @@ def every_rc_file():
     for version, platform, features in product(
         ("0.4.13", "0.11.0"), PLATFORMS, ("release", "default")
     ):
-        options = {"jax": version, "python": "3.11", "cuda": "12.1", "cpu-features": features}
-        (recipe,) = gather(load_settings(options=options), platform, online=False)
-        yield bazelrc.render(recipe, invocation(recipe, ["jaxlib", "pjrt"], places).bazelrc)
+        options = {"jax": version, "cuda": "cpu,12.1", "cpu-features": features}
+        for plan in plan_cells(load_settings(options=options), platform, online=False):
+            if plan.status != "refused":
+                yield plan.bazelrc(invocation(plan.spec, ["jaxlib", "pjrt"], places).bazelrc)
 
 
 def test_bazel_reads_our_rc_files_as_we_mean_them(tmp_path):
@@ -90,7 +90,7 @@ def test_ctrl_c_stops_bazel_and_the_next_run_goes_on(tmp_path):
     assert not Path("dist").exists()
 
 
-def test_doctor_rehearses_with_the_cells_own_tools(tmp_path):
+def test_doctor_compiles_the_canary_with_the_cells_own_tools(tmp_path):
     """The cell is a fork that asks for our Bazel, since no other can be had here."""
     checkout = make_checkout(tmp_path / "jax", "0.4.30")
     files.write_atomically(checkout / ".bazelversion", b"7.7.1")

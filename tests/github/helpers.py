@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
 from build_support.config.load import load_settings
 from build_support.index.publish import publish
-from build_support.plan.wheelset import record_for, wheel_set
+from build_support.plan.wheelset import record_for
 from tests.support.wheels import make_wheel
 
 
@@ -14,17 +14,17 @@ def configure(text):
 def stand_in_set(out, python, cuda, platform="linux-x86_64", **options):
     """Wheels with the names and build keys that a cell plans, and no code."""
     settings = load_settings(None, {"python": python, "cuda": cuda, **options})
-    [recipe] = gather(settings, platform, online=False)
-    wheels = wheel_set(recipe)
+    [plan] = plan_cells(settings, platform, online=False)
+    wheels = plan.wheels
     pins = [f"{w.name.project}=={w.name.version}" for w in wheels if w.role == "pjrt"]
     return [
         make_wheel(
-            Path(out, recipe.cell.variant),
+            Path(out, plan.cell.variant),
             wheel.name.project,
             wheel.name.version,
             tag=f"{wheel.name.python}-{wheel.name.abi}-{wheel.name.platform}",
             requires=pins if wheel.role == "plugin" else (),
-            record=record_for(recipe, wheel, {}),
+            record=record_for(plan.spec, wheel, {}),
         )
         for wheel in wheels
     ]

@@ -8,7 +8,7 @@ import pytest
 
 from build_support.base.paths import PACKAGE
 from build_support.base.platforms import host_platform
-from build_support.builder.requests import running_python
+from build_support.builder.planning import RUNNING_PYTHON
 from build_support.wheels.record import read_record
 from tests.github.hub import Hub
 from tests.support.azurite import KEY, azurite
@@ -62,7 +62,7 @@ def fork(tmp_path, upstream):
         shutil.copy(ROOT / name, folder)
     shutil.copytree(upstream, folder / "broken")
     (folder / "broken/build/build.py").write_text("raise SystemExit('broken on purpose')")
-    facts = {"platform": host_platform(), "python": running_python(), "url": upstream.as_uri()}
+    facts = {"platform": host_platform(), "python": RUNNING_PYTHON, "url": upstream.as_uri()}
     (folder / "jax-wheels.toml").write_text(SETTINGS.format(**facts))
     return folder
 

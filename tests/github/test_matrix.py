@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
 from build_support.cli import main
 from build_support.config.load import load_settings
 from build_support.github import pins
-from build_support.plan.wheelset import wheel_set
 from build_support.releases.jax import JAX_URL, nearest
 from build_support.source.git import resolve
 from tests.github.helpers import configure, publish_set
@@ -136,13 +135,13 @@ def test_bad_settings_are_refused(plan, text, message):
     assert message in plan.said
 
 
-def recipe_of(job):
+def plan_of(job):
     """What a job's machine makes of the variables that wheels-job.yml sets."""
     resolve.cache_clear()  # A job is another process.
     given = {key: job[key] for key in ("profile", "python", "cuda", "jax", "date") if job[key]}
     settings = pins.pinned(load_settings(None, given), job["commits"])
-    [recipe] = gather(settings, job["platform"], online=True)
-    return recipe
+    [pinned] = plan_cells(settings, job["platform"], online=True)
+    return pinned
 
 
 @needs_git
@@ -157,14 +156,14 @@ def test_a_job_gets_the_planned_commits_after_the_branches_moved(plan, tmp_path,
         xla = {{url = "{xla.as_uri()}", ref = "main"}}
         fork = false""")
     [job] = plan("--online", *options).values()
-    unpinned = recipe_of(job | {"commits": ""})
+    unpinned = plan_of(job | {"commits": ""})
     for folder in (jax, xla):
         (folder / "later").touch()
         commit(folder)
-    recipe = recipe_of(job)
-    assert {name: tree.commit for name, tree in recipe.source.trees.items()} == planned
-    assert wheel_set(recipe) == wheel_set(unpinned)
-    assert wheel_set(recipe) != wheel_set(recipe_of(job | {"commits": ""}))
+    pinned = plan_of(job)
+    assert {name: tree.commit for name, tree in pinned.spec.source.trees.items()} == planned
+    assert pinned.wheels == unpinned.wheels
+    assert pinned.wheels != plan_of(job | {"commits": ""}).wheels
 
 
 @needs_git

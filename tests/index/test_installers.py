@@ -14,7 +14,7 @@ from build_support.index.chooser import in_order_of_offer
 from build_support.index.install import commands
 from build_support.index.publish import publish
 from build_support.index.serve import serving
-from build_support.index.target import open_store
+from build_support.index.stores import open_store
 from build_support.index.upkeep import yank
 from tests.index.helpers import make_set, put, renamed_only
 from tests.index.installing import (

@@ -5,10 +5,9 @@ from itertools import product
 import pytest
 
 from build_support.base.platforms import PLATFORMS
-from build_support.builder.requests import gather
+from build_support.builder.planning import plan_cells
 from build_support.config.load import load_settings
 from build_support.plan.commands import Places, invocation
-from build_support.plan.support import judge
 from build_support.releases.cuda import toolkit
 from build_support.releases.jax import releases
 from tests.plan.plans import WINDOWS, cell, step
@@ -30,15 +29,15 @@ VARIATIONS = [{}, {"compiler": "clang"}, {"compiler": "gcc"}, {"compiler": "msvc
 VARIATIONS += [{"nightly": True, "cpu-features": "native"}]
 
 
-def recipes(version):
+def specs(version):
     release = releases()[version]
     cells = {"jax": version, "python": [release.python[0], release.python[-1]]}
     cells["cuda"] = ["cpu", "11.8", "12.1", "12.9", "13.0"]
     for variation in VARIATIONS:
         settings = load_settings(options=cells | variation)
         for platform in PLATFORMS:
-            found = gather(settings, platform, online=False)
-            yield from (recipe for recipe in found if judge(recipe).status != "refused")
+            found = plan_cells(settings, platform, online=False)
+            yield from (plan.spec for plan in found if plan.status != "refused")
 
 
 def test_the_table_has_every_release():
@@ -49,21 +48,19 @@ def test_the_table_has_every_release():
 def test_build_py_accepts_the_command_and_makes_what_was_planned(version):
     parser = parser_for(recorded("build_options.json", version))
     configs = {f"--config={name}" for name in recorded("bazelrc_configs.json", version)}
-    found = list(recipes(version))
-    assert {recipe.cell.platform for recipe in found} == set(PLATFORMS)
-    assert any(recipe.gpu for recipe in found)
-    for recipe, subset in product(found, SUBSETS):
-        if subset != ["jaxlib"] and (recipe.monolithic or not recipe.gpu):
+    found = list(specs(version))
+    assert {spec.cell.platform for spec in found} == set(PLATFORMS)
+    assert any(spec.cuda for spec in found)
+    for spec, subset in product(found, SUBSETS):
+        if subset != ["jaxlib"] and (spec.monolithic or not spec.cuda):
             continue
-        run = invocation(recipe, subset, PLACES)
+        run = invocation(spec, subset, PLACES)
         args = vars(parser.parse_args(run.args))
         assert wanted(args) == list(run.makes)
         assert set(subset) <= set(run.makes)
         assert {option for option in args["bazel_options"] if "--config" in option} <= configs
         if targets := args["cuda_compute_capabilities"]:
-            assert {t.split("_")[1] for t in targets.split(",")} <= {
-                *toolkit(recipe.cell.cuda).gpus
-            }
+            assert {t.split("_")[1] for t in targets.split(",")} <= {*toolkit(spec.cell.cuda).gpus}
             assert targets.split(",")[-1].startswith("compute_")
 
 

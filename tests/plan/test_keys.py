@@ -1,10 +1,16 @@
 """A stale wheel is worse than a slow one: each input must change the build key."""
 
+import dataclasses
 from pathlib import Path
 
+import msgspec
 import pytest
 
-from tests.plan.plans import cell
+from build_support.builder.planning import plan_cells
+from build_support.config.load import load_settings
+from build_support.plan.spec import CompileSpec
+from build_support.plan.wheelset import wheel_for
+from tests.plan.plans import LINUX, cell
 from tests.support.standin import commit, make_checkout
 
 
@@ -131,3 +137,13 @@ def test_the_key_does_not_depend_on_where_things_are(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_WHEELS_HOME", str(tmp_path / "other"))
     Path("jax-wheels.toml").write_text(PROFILE.replace("'jax'", "'moved'"))
     assert keys() == before
+
+
+@pytest.mark.parametrize("field", CompileSpec.__struct_fields__)
+def test_no_field_of_the_compile_spec_can_be_left_out_of_the_key(field):
+    (plan,) = plan_cells(
+        load_settings(options={"python": "3.11", "cuda": "12.1"}), LINUX, online=False
+    )
+    other = msgspec.structs.replace(plan.spec.compile, **{field: ("other",)})
+    spec = dataclasses.replace(plan.spec, compile=other)
+    assert wheel_for(spec, "pjrt").key != wheel_for(plan.spec, "pjrt").key

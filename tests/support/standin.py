@@ -53,13 +53,14 @@ def make_checkout(folder, version, *, fault=None, hand_over=None, setup=False):
     release = nearest(version)
     me = {
         "version": version,
-        "era": release.era,
+        "wheel_rule": release.wheel_rule,
         "options": recorded("build_options.json", version),
         "journal": str(folder.with_name(f"{folder.name}.journal")),
         "fault": fault,
         "hand_over": {role: str(path) for role, path in (hand_over or {}).items()},
     }
-    variable = "_version" if release.since("0.4.15") else "__version__"
+    early = Version(version) < Version("0.4.15")
+    variable = "__version__" if early else "_version"
     contents = {
         "standin.json": json.dumps(me),
         "jax/version.py": f'{variable} = "{version}"\n',
@@ -72,10 +73,10 @@ def make_checkout(folder, version, *, fault=None, hand_over=None, setup=False):
         },
         **({"setup.py": _SETUP.format(version=version)} if setup else {}),
     }
-    if not release.since("0.4.15"):
+    if early:
         contents["WORKSPACE"] = f'urls = ["https://example.org/xla/archive/{release.xla}.tar.gz"]\n'
     else:
-        pin = "revision" if release.since("0.7.0") else "workspace"
+        pin = "revision" if Version(version) >= Version("0.7.0") else "workspace"
         contents[f"third_party/xla/{pin}.bzl"] = f'XLA_COMMIT = "{release.xla}"\n'
     for name, text in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -51,7 +51,7 @@ def wanted(args):
 
 def version_of(me, args):
     version, today = me["version"], time.strftime("%Y%m%d")
-    if me["era"] == "F":
+    if me["wheel_rule"]:
         env = dict(o.split("=")[1:] for o in args["bazel_options"] if o.startswith("--repo_env"))
         kinds = {"release": "", "nightly": f".dev{env.get('ML_WHEEL_BUILD_DATE')}"}
         return version + kinds.get(env.get("ML_WHEEL_TYPE"), ".dev0+selfbuilt")
@@ -81,7 +81,7 @@ def write_wheel(folder, project, version, tag, requires=()):
 def make(me, args, output):
     series = args.get("python_version") or "{}.{}".format(*sys.version_info)
     python = "cp" + series.replace("-ft", "").replace(".", "")
-    level = "manylinux_2_27" if me["era"] == "F" else "manylinux2014"
+    level = "manylinux_2_27" if me["wheel_rule"] else "manylinux2014"
     systems = {"win32": "win_amd64", "darwin": "macosx_11_0_arm64"}
     system = systems.get(sys.platform, f"{level}_{platform.machine()}")
     tag = f"{python}-{python}{'t' * series.endswith('-ft')}-{system}"

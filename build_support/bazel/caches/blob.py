@@ -2,13 +2,13 @@
 
 import logging
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from build_support.base.environment import ca_bundle
 from build_support.base.errors import Error, UsageError
 from build_support.base.secrets import remember
-from build_support.bazel.caches import trouble
 from build_support.config import azure_account
 from build_support.config.index import IndexSettings
 
@@ -61,12 +61,12 @@ class BlobCache:
                     verify=ca_bundle() or True,
                 )
 
-    def headers(self) -> dict[str, str]:
+    def headers(self, warn: Callable[[str], None]) -> dict[str, str]:
         """With a fresh token, or else the last one: a lost sign-in must not end the build."""
         try:
             self._renew()
         except Error as error:
-            trouble.announce(f"{error.cause} {error.fix}")
+            warn(f"{error.cause} {error.fix}")
         return self._signed()
 
     def _signed(self) -> dict[str, str]:

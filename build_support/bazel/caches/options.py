@@ -1,12 +1,14 @@
 """The caches, as options for one version of Bazel."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from build_support.base import console
 from build_support.base.environment import ca_bundle
 from build_support.base.versions import numbers
-from build_support.bazel.caches import credentials, remote, trouble, upkeep
+from build_support.bazel.caches import credentials, remote, upkeep
 from build_support.config.settings import Settings
 
 
@@ -16,15 +18,17 @@ class CacheSetup:
     env: dict[str, str]  # For Bazel's client, for as long as this process lives. No token.
 
 
-def bazel_options(settings: Settings, bazel_version: str, work: Path) -> CacheSetup:
+def bazel_options(
+    settings: Settings, bazel_version: str, work: Path, warn: Callable[[str], None] = console.warn
+) -> CacheSetup:
     """Call it just before Bazel. It contacts the remote cache, and may write into `work`."""
     remote.check(settings)
     options = _local(settings)
-    cache, executor = remote.connect(settings)
+    cache, executor = remote.connect(settings, warn)
     # With a dead cache Bazel would wait for it at each action, and fill no disk cache either.
     direct = not any("--remote_proxy" in option for option in settings.bazel_options)
     if cache and direct and (reason := cache.unreachable()):
-        trouble.announce(reason)
+        warn(reason)
         cache = None
     if cache:
         options.append(f"--remote_cache={cache.url}")

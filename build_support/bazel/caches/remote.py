@@ -3,6 +3,7 @@
 import base64
 import re
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -53,12 +54,14 @@ def check(settings: Settings) -> None:
         BlobCache(settings.index)
 
 
-def connect(settings: Settings) -> tuple[Service | None, Service | None]:
+def connect(
+    settings: Settings, warn: Callable[[str], None]
+) -> tuple[Service | None, Service | None]:
     """The cache and the executor."""
     if _on_azure(settings):
         cache = BlobCache(settings.index)
         cache.open(create=not settings.remote_cache_read_only)
-        return Service(cache.url, cache.headers), None
+        return Service(cache.url, lambda: cache.headers(warn)), None
     return _named(settings)
 
 

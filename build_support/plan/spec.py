@@ -1,0 +1,195 @@
+"""From what the user asked for to exactly what shapes the wheels, with every default filled in."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from build_support.base.platforms import WINDOWS
+from build_support.base.versions import is_within, numbers
+from build_support.config.profile import Profile
+from build_support.config.settings import Settings
+from build_support.plan import bazelrc
+from build_support.plan.cells import Cell
+from build_support.plan.needs import Compiler
+from build_support.plan.source import Source
+from build_support.releases.cuda import toolkit
+from build_support.releases.jax import Release, latest
+from build_support.releases.packages import Package, package_named
+
+
+@dataclass(frozen=True)
+class Request:
+    """One cell, as the user asked for it."""
+
+    cell: Cell
+    profile_name: str
+    profile: Profile
+    source: Source
+    settings: Settings  # With the date and `native` GPU targets already looked up.
+    host_traits: str  # What else of this machine shapes the wheels: its CPU, passed variables.
+
+    @property
+    def title(self) -> str:
+        if self.source.assumed:
+            return f"JAX at {self.source.jax.ref}"
+        return f"{package_named(self.profile.package).title} {self.source.version}"
+
+
+class CompilerSpec(NamedTuple):
+    kind: Compiler | None  # None if Bazel downloads its own.
+    vs_version: str | None
+    msvc_version: str | None
+
+
+class CudaSpec(NamedTuple):
+    version: str  # In full, such as 12.1.1, for a release that downloads CUDA by version.
+    local: bool  # We supply the toolkit. Otherwise Bazel downloads it.
+    cudnn: str | None  # None for a source that needs only nvcc.
+    gpu_targets: tuple[str, ...]
+
+
+class CompileSpec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Every field is part of each compiled wheel's key.
+
+    Give a new field a default, which is left out of the key, so that released keys stay the same.
+    """
+
+    bazel: str
+    compiler: CompilerSpec
+    cpu_features: str
+    flags: tuple[str, ...]  # Those of Bazel's options that can change a wheel.
+    requirements: tuple[str, ...]
+    ceilings: dict[str, str]
+    env: dict[str, str]
+    command: tuple[str, ...]  # A profile's own, instead of build.py.
+    host: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildSpec:
+    """All that shapes a cell's wheels. Names, keys and commands are made from nothing else."""
+
+    cell: Cell
+    package: Package
+    source: Source
+    date: str | None  # A nightly's.
+    fork: bool  # The wheels' names carry the commit.
+    build_tag: int | None
+    monolithic: bool  # The CUDA code is inside jaxlib.
+    official_jaxlib: bool
+    compile: CompileSpec
+    cuda: CudaSpec | None
+
+    @property
+    def release(self) -> Release:
+        return self.source.release
+
+
+def specify(request: Request) -> BuildSpec:
+    cell, profile, settings = request.cell, request.profile, request.settings
+    source, release = request.source, request.source.release
+    nightly = settings.nightly or profile.nightly
+    # A nightly's date already tells upstream's commits apart.
+    unchanged = source.is_upstream if nightly else source.is_release
+    layout = profile.layout or ("plugin" if release.cuda_plugin else "monolithic")
+    compiler = _compiler(request)
+    shipped_files = bazelrc.shaping_files(cell.platform, compiler, settings.cpu_features)
+    own_requirements = profile.requirements
+    return BuildSpec(
+        cell=cell,
+        package=package_named(profile.package),
+        source=source,
+        date=settings.date if nightly else None,
+        fork=not unchanged if profile.fork is None else profile.fork,
+        build_tag=settings.build_tag,
+        monolithic=cell.gpu and layout == "monolithic",
+        official_jaxlib=settings.jaxlib == "official",
+        compile=CompileSpec(
+            bazel=release.bazel,
+            compiler=CompilerSpec(compiler, settings.vs_version, settings.msvc_version),
+            cpu_features=settings.cpu_features,
+            flags=bazelrc.shaping_options(shipped_files, source, settings.bazel_options),
+            requirements=release.requirements if own_requirements is None else own_requirements,
+            ceilings=release.ceilings,
+            env=profile.env,
+            command=profile.command,
+            host=request.host_traits,
+        ),
+        cuda=_cuda(request) if cell.gpu else None,
+    )
+
+
+def usual_compiler(request: Request) -> Compiler | None:
+    usual = request.source.release.on[request.cell.platform].compilers[0]
+    return None if usual == "hermetic" else usual
+
+
+def _compiler(request: Request) -> Compiler | None:
+    settings = request.settings
+    if settings.compiler or not settings.compiler_path:
+        return settings.compiler or usual_compiler(request)
+    name = settings.compiler_path.name.lower()
+    if "clang" in name:
+        return "clang"
+    if "gcc" in name or "g++" in name:
+        return "gcc"
+    return "msvc" if name == "cl.exe" else usual_compiler(request) or "clang"
+
+
+def _cuda(request: Request) -> CudaSpec:
+    return CudaSpec(
+        version=hermetic_cuda_version(request) or request.cell.cuda,
+        local=_supplies_cuda(request),
+        cudnn=_cudnn(request) if request.profile.cuda_libraries else None,
+        gpu_targets=_gpu_targets(request),
+    )
+
+
+def _can_download_cuda(request: Request) -> bool:
+    return request.source.release.hermetic_cuda and request.cell.platform != WINDOWS
+
+
+def _supplies_cuda(request: Request) -> bool:
+    named = request.settings.cuda_path or request.settings.cuda_prefix
+    return bool(named) or not _can_download_cuda(request)
+
+
+def supplies_cudnn(request: Request, cuda: CudaSpec) -> bool:
+    """Beside a toolkit of ours, Bazel still downloads cuDNN if it can, unless that is named too."""
+    return cuda.local and (bool(request.settings.cudnn_path) or not _can_download_cuda(request))
+
+
+def hermetic_cuda_version(request: Request) -> str | None:
+    """The full version by which Bazel knows the cell's CUDA, if it does: 12.1 is 12.1.1."""
+    cuda, source = request.cell.cuda, request.source
+    if not source.release.hermetic_cuda:
+        return None
+    if listed := [key for key in source.release.cuda_keys if is_within(key, cuda)]:
+        return listed[0]
+    # A source that our table does not list may know a CUDA that came out after the table.
+    newer = not source.is_listed_release and numbers(cuda) > numbers(latest().cuda_keys[-1])
+    return f"{cuda}.0" if newer or _supplies_cuda(request) else None
+
+
+def _cudnn(request: Request) -> str:
+    cell, release = request.cell, request.source.release
+    usual = (latest().cudnn | release.cudnn).get(cell.cuda_major, "9")
+    wanted = request.settings.cudnn or request.profile.cudnn.get(cell.cuda) or usual
+    keys = [*release.cudnn_keys, usual] if release.hermetic_cuda else []
+    matches = [key for key in keys if is_within(key, wanted)]
+    return matches[-1] if matches else wanted
+
+
+def _gpu_targets(request: Request) -> tuple[str, ...]:
+    cell = request.cell
+    if named := request.settings.gpu_targets:
+        spelt = (name if "_" in name else f"sm_{name.replace('.', '')}" for name in named)
+        return tuple(dict.fromkeys(spelt))
+    defaults = latest().gpu_targets | request.source.release.gpu_targets
+    usual = defaults.get(cell.cuda_major, list(defaults.values())[-1])
+    gpus = [target.partition("_")[2] for target in usual.split(",")]
+    if known := toolkit(cell.cuda):
+        gpus = [gpu for gpu in gpus if gpu in known.gpus]
+    # The newest gets PTX, so that GPUs that came after this toolkit can still run it.
+    return (*(f"sm_{gpu}" for gpu in gpus[:-1]), *(f"compute_{gpu}" for gpu in gpus[-1:]))
