@@ -89,5 +89,8 @@ def relabel(
         raise UsageError("The label is empty.", "Give one, such as --label cuda121.")
     for wheel in wheels:
         limits = relabelling.release_ceilings(wheel) if ceilings else {}
-        new = relabelling.relabel(wheel, out, label=label, build_tag=build_tag, ceilings=limits)
+        pins = relabelling.pins_among(wheels, wheel, label)
+        new = relabelling.relabel(
+            wheel, out, label=label, build_tag=build_tag, ceilings=limits, pins=pins
+        )
         console.result(str(new))

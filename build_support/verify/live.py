@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from build_support.base import process
 from build_support.base.versions import numbers
 from build_support.releases.jax import nearest
-from build_support.releases.packages import Project, package_named
+from build_support.releases.packages import Project, package_named, release_of
 from build_support.verify.gpu import check_gpu
 from build_support.verify.target import Environment, InstalledProject, ProbeError, last_words
 from build_support.wheels.audit import missing_from
@@ -41,7 +41,7 @@ def _members(projects: dict[Project, InstalledProject], own_machine: bool) -> It
     for package in {project.package for project in projects}:
         # Not jax: an editable one has the version of the day on which it was installed.
         compiled = {p: i for p, i in projects.items() if p.package == package and p.role != "jax"}
-        if len({installed.version.partition("+")[0] for installed in compiled.values()}) > 1:
+        if len({release_of(installed.version) for installed in compiled.values()}) > 1:
             each = ", ".join(f"{p.name} {installed.version}" for p, installed in compiled.items())
             yield Finding("fail", "mixed-set", f"the versions differ: {each}")
     for project, installed in projects.items():
@@ -86,7 +86,9 @@ def _jax(target: Environment, core: Project, own_machine: bool) -> Iterator[Find
         yield Finding("skip" if excused else "fail", "cpu", "\n".join([*hints, error.cause]))
         yield Finding("skip", "gpu", "JAX does not run on the CPU")
         return
-    for project in sorted((p for p in target.projects if p.cuda_major), reverse=True):
+    for project in sorted(
+        (p for p in target.projects if p.role in ("plugin", "pjrt")), reverse=True
+    ):
         yield _load(target, project, own_machine)
     yield check_gpu(target, jaxlib, own_machine=own_machine)
 
@@ -109,7 +111,7 @@ def _load(target: Environment, project: Project, own_machine: bool) -> Finding:
 
 
 def _pjrt_library(installed: InstalledProject) -> Path | None:
-    return next((path for path in installed.libraries if path.stem == "xla_cuda_plugin"), None)
+    return next((path for path in installed.libraries if path.stem.endswith("_plugin")), None)
 
 
 def _lacking(target: Environment, project: Project) -> list[str]:
@@ -131,8 +133,7 @@ def _unloadable(target: Environment, project: Project) -> Iterator[str]:
 def _awaits_cuda(target: Environment, project: Project) -> bool:
     """True if all that keeps it from loading is a machine without NVIDIA's driver or toolkit."""
     lacking = _lacking(target, project)
-    known = systems().libraries.values()
-    return bool(lacking) and all(any(k.is_cuda(name) for k in known) for name in lacking)
+    return bool(lacking) and all(map(systems().backends["cuda"].supplies, lacking))
 
 
 def _past_ceilings(target: Environment, jaxlib: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from build_support.base.errors import UsageError
 from build_support.base.versions import numbers
+from build_support.releases.packages import package_named, release_of
 from build_support.wheels.name import WheelName
 from build_support.wheels.record import project_of_wheel
 from build_support.wheels.report import BadWheelError
@@ -43,6 +44,12 @@ def sets_of(paths: Sequence[Path]) -> list[list[Path]]:
     cores = cores or [path for path in names if _role(path) == "plugin"]
     if not cores:
         return [[path] for path in names]
+    # A folder of another family's plugins needs no jaxlib for each of their Pythons.
+    cores += [
+        path
+        for path in names
+        if _is_plugin_on_top(path) and not any(_fit(names[path], names[core]) for core in cores)
+    ]
     sets = {core: [core] for core in cores}
     for path in [path for path in names if path not in sets]:
         fits = {core: _fit(names[path], names[core]) for core in cores}
@@ -53,10 +60,16 @@ def sets_of(paths: Sequence[Path]) -> list[list[Path]]:
 
 
 def _fit(name: WheelName, core: WheelName) -> int:
-    """2 if tags and version fit the core's, 1 if only the tags do, else 0."""
+    """0 if the tags do not fit the core's. Else 1, or 2 for its release, or 3 for its version."""
     if name.system not in (core.system, "any") or name.abi not in (core.abi, "none"):
         return 0
-    return 2 if Version(name.version).public == Version(core.version).public else 1
+    same_release = release_of(name.version) == release_of(core.version)
+    return 1 + same_release + (Version(name.version).public == Version(core.version).public)
+
+
+def _is_plugin_on_top(wheel: Path) -> bool:
+    project = project_of_wheel(wheel)
+    return bool(project and project.role == "plugin" and package_named(project.package).on_top_of)
 
 
 def _newest_builds(paths: Sequence[Path]) -> dict[Path, WheelName]:

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from build_support.base import environment, files, process
 from build_support.base.errors import Error, UsageError
 from build_support.releases.jax import nearest
-from build_support.releases.packages import Project, package_named
+from build_support.releases.packages import Project, package_named, release_of
 from build_support.toolchain.python import create_environment
 from build_support.verify.gpu import driver_of, runtime_libraries
 from build_support.verify.live import check_environment
@@ -71,7 +71,7 @@ def _cannot_install(members: dict[Project, InspectedWheel]) -> str | None:
     if absent and not package_named(first.package).follows_releases:
         return f"it cannot run without {' and '.join(project.name for project in absent)}"
     for project in absent:
-        if project.role == "pjrt" and members[project._replace(role="plugin")].version.local:
+        if project.role == "pjrt" and members[project.partner("plugin")].version.local:
             return f"the plugin installs only with its own {project.name}"
     if wheel.version.is_prerelease and (names := _from_index(members)):
         return f"a nightly runs only with its own {names[0].partition('=')[0]}"
@@ -82,12 +82,12 @@ def _from_index(members: dict[Project, InspectedWheel]) -> list[str]:
     project, wheel = next(iter(members.items()))
     if not package_named(project.package).follows_releases:
         return []
-    partners = (Project(project.package, "jax"), Project(project.package, "jaxlib"))
+    partners = (project.partner("jax"), project.partner("jaxlib"))
     lacking = [partner.name for partner in partners if partner not in members]
     if project.role == "jax" and len(members) == 1:  # It may have no jaxlib of the same version.
         release = nearest(wheel.name.version)
         return [f"jaxlib=={release.version}" if release else "jaxlib"]
-    return [f"{name}=={wheel.version.public}" for name in lacking]
+    return [f"{name}=={release_of(wheel.name.version)}" for name in lacking]
 
 
 def _ceilings(members: dict[Project, InspectedWheel]) -> list[str]:
@@ -96,8 +96,8 @@ def _ceilings(members: dict[Project, InspectedWheel]) -> list[str]:
     release = nearest(wheel.name.version)
     if not release or not package_named(project.package).follows_releases:
         return []
-    jaxlib = members.get(Project(project.package, "jaxlib"))
-    if jaxlib and jaxlib.record and jaxlib.record.origin == "compiled":
+    jaxlib = members.get(project.partner("jaxlib"))
+    if jaxlib and jaxlib.is_ours:
         return []
     held = {
         (canonicalize_name(requirement.name), str(clause))

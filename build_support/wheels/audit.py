@@ -7,13 +7,14 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from build_support.releases.packages import Project
+from build_support.releases.packages import Project, package_named, release_of
 from build_support.wheels.binaries import binaries_of
 from build_support.wheels.contents import InspectedWheel, inspect_wheel
 from build_support.wheels.name import WheelName
 from build_support.wheels.read import open_wheel
-from build_support.wheels.report import Fault, Finding, Status, failed
+from build_support.wheels.report import Fault, Finding, Status, failed, some
 from build_support.wheels.systems import corrected
 
 
@@ -46,8 +47,12 @@ def audit_wheel(wheel: InspectedWheel) -> list[Finding]:
     facts += ["architecture", "links", "platform tag"] if wheel.binaries else []
     facts += [f"GPU code for {' '.join(wheel.gpu_targets)}"] if wheel.gpu_targets else []
     found = [Finding("ok", "wheel", f"{name}: {', '.join(facts)}")]
-    if needs := wheel.cuda_needs:
+    if needs := wheel.backend_needs:
         found.append(Finding("note", "links", f"{name} loads only with {', '.join(needs)}"))
+    if libraries := wheel.executable_stacks:
+        detail = f"{name}: glibc 2.41 and newer refuse {some(libraries)}, which asks for one"
+        remedy = "take a later release, or run `patchelf --clear-execstack` on the installed file"
+        found.append(Finding("note", "executable-stack", f"{detail}; {remedy}"))
     return found
 
 
@@ -58,7 +63,10 @@ def audit_set(wheels: Sequence[InspectedWheel], *, partial: bool = False) -> lis
         return []
     faults = [*_mixtures(named), *_pins(members), *_monolithic_gpu_code(members)]
     found = [failed(fault) for fault in faults]
-    if absent := [project.name for project in missing_from(list(members))]:
+    # The jaxlib under another family's plugin is the official one, from the package index.
+    on_top = all(package_named(project.package).on_top_of for project in members)
+    lacking = missing_from(list(members))
+    if absent := [p.name for p in lacking if not (on_top and p.role == "jaxlib")]:
         status: Status = "note" if partial else "fail"
         found.append(Finding(status, "incomplete-set", f"it has no {' and no '.join(absent)}"))
     if len(members) > 1 and not found and all(w.requires is not None for w in named):
@@ -67,10 +75,11 @@ def audit_set(wheels: Sequence[InspectedWheel], *, partial: bool = False) -> lis
 
 
 def missing_from(projects: Sequence[Project]) -> list[Project]:
-    wanted = {Project(project.package, "jaxlib") for project in projects}
-    for project in projects:
-        if project.cuda_major:
-            wanted |= {project._replace(role="plugin"), project._replace(role="pjrt")}
+    """The projects that these cannot run without, apart from jax."""
+    wanted = {project.partner("jaxlib") for project in projects}
+    # A loader's name has no major version, so it cannot tell which plugin it needs.
+    for project in (p for p in projects if p.role in ("plugin", "pjrt")):
+        wanted.update(map(project.partner, package_named(project.package).gpu_parts))
     return sorted(wanted - set(projects), key=lambda project: project.name)
 
 
@@ -85,15 +94,16 @@ def requirements(wheel: InspectedWheel) -> Iterator[Requirement]:
 def _mixtures(wheels: Sequence[InspectedWheel]) -> Iterator[Fault]:
     # jax has a version of its own, and says through its pins what it accepts.
     compiled = [(w, w.project) for w in wheels if w.project and w.project.role != "jax"]
-    cuda = [(wheel, project) for wheel, project in compiled if project.cuda_major]
+    gpu = [(wheel, project) for wheel, project in compiled if project.backend]
     built = [(w, w.record) for w, _ in compiled if w.record and w.record.origin == "compiled"]
     aspects: dict[str, list[tuple[InspectedWheel, str | None]]] = {
-        "packages": [(w, project.package) for w, project in compiled],
-        "versions": [(w, w.version.public) for w, _ in compiled],
-        "platforms": [(w, w.name.system) for w, _ in compiled],
+        "packages": [(w, package_named(project.package).base) for w, project in compiled],
+        "plugin families": [(w, project.package) for w, project in gpu],
+        "versions": [(w, release_of(w.name.version)) for w, _ in compiled],
+        "platforms": [(w, w.name.system) for w, _ in compiled if w.name.system != "any"],
         "Pythons": [(w, w.name.abi) for w, _ in compiled if w.name.abi != "none"],
-        "CUDA majors": [(w, project.cuda_major) for w, project in cuda],
-        "labels": [(w, w.version.local or "none") for w, _ in cuda],
+        "major versions": [(w, project.major) for w, project in gpu],
+        "labels": [(w, w.version.local or "none") for w, _ in gpu],
         "JAX commits": [(w, record.commits.get("jax")) for w, record in built],
         "XLA commits": [(w, record.commits.get("xla")) for w, record in built],
     }
@@ -116,15 +126,21 @@ def _pins(members: dict[Project, InspectedWheel]) -> Iterator[Fault]:
                 has = by_name[name].version
                 yield Fault("mixed-set", f"{project.name} needs {wanted[name]}; the set has {has}")
         if project.role == "plugin" and wheel.requires is not None:
-            # `==1.0` accepts 1.0 with any label, and so the PJRT of another CUDA.
-            pjrt = canonicalize_name(project._replace(role="pjrt").name)
-            if pjrt not in wanted or str(wanted[pjrt].specifier) != f"=={wheel.version}":
+            pjrt = canonicalize_name(project.partner("pjrt").name)
+            if pjrt not in wanted or not _is_tight(wanted[pjrt], wheel.version):
                 yield Fault("wrong-pin", f"{project.name} must need {pjrt}=={wheel.version}")
+
+
+def _is_tight(pin: Requirement, version: Version) -> bool:
+    """Whether it admits only this release and label. `==1.0` admits 1.0 for any other CUDA."""
+    release = re.escape(release_of(str(version)))
+    label = re.escape(f"+{version.local}") if version.local else r"(\.\*)?"
+    return bool(re.fullmatch(rf"=={release}(\.post\d+)?{label}", str(pin.specifier)))
 
 
 def _monolithic_gpu_code(members: dict[Project, InspectedWheel]) -> Iterator[Fault]:
     """A label such as `cuda12.cudnn89` promises that jaxlib itself holds the GPU code."""
-    if any(project.cuda_major for project in members):
+    if any(project.backend for project in members):
         return
     for wheel in members.values():
         promised = re.match(r"cuda\d+\.cudnn", wheel.version.local or "")

@@ -3,12 +3,12 @@
 import re
 import struct
 import tempfile
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from build_support.wheels.gpu_code import targets_in
 from build_support.wheels.read import Archive
 
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib)$", re.IGNORECASE)
@@ -27,8 +27,9 @@ class Binary:
     needs: tuple[str, ...]  # The libraries without which it does not load.
     symbol_versions: frozenset[str] = frozenset()  # Such as GLIBC_2.17.
     macos: tuple[int, int] = (0, 0)  # The oldest macOS that it runs on.
-    gpu_targets: frozenset[str] = frozenset()  # `sm_80` for machine code, `compute_80` for PTX.
+    gpu_targets: frozenset[str] = frozenset()  # Such as sm_80, compute_80 (PTX) and gfx942.
     exports: frozenset[str] = frozenset()  # Only those that were asked about.
+    executable_stack: bool = False  # glibc 2.41 and newer refuse to load such a library.
 
 
 def is_library(name: str) -> bool:
@@ -70,11 +71,6 @@ def _machine(code: int | str) -> str:
     return _MACHINES.get(code, str(code))
 
 
-def _unpack(file: BinaryIO, offset: int, layout: str) -> tuple[int, ...]:
-    file.seek(offset)
-    return struct.unpack(layout, file.read(struct.calcsize(layout)))
-
-
 def _elf(file: BinaryIO, symbol: str | None) -> Binary:
     from elftools.elf.dynamic import DynamicSection
     from elftools.elf.elffile import ELFFile
@@ -91,11 +87,14 @@ def _elf(file: BinaryIO, symbol: str | None) -> Binary:
             needs += [vars(tag)["needed"] for tag in section.iter_tags("DT_NEEDED")]
         elif isinstance(section, GNUVerNeedSection):
             versions |= {entry.name for _, entries in section.iter_versions() for entry in entries}
-        elif section.name == ".nv_fatbin":
-            targets |= set(_gpu_targets(file, section["sh_offset"], section["sh_size"]))
         elif symbol and isinstance(section, SymbolTableSection) and section.name == ".dynsym":
             found = section.get_symbol_by_name(symbol) or []
             exports |= {entry.name for entry in found if entry["st_shndx"] != "SHN_UNDEF"}
+        else:
+            targets.update(targets_in(section.name, file, section["sh_offset"], section["sh_size"]))
+    # Without this header, the loader on x86 assumes that the stack must be executable.
+    stack = next(elf.iter_segments("PT_GNU_STACK"), None)
+    executable_stack = stack["p_flags"] & 1 if stack else elf["e_machine"] != "EM_AARCH64"
     return Binary(
         "elf",
         (_machine(elf["e_machine"]),),
@@ -103,6 +102,7 @@ def _elf(file: BinaryIO, symbol: str | None) -> Binary:
         symbol_versions=frozenset(versions),
         gpu_targets=frozenset(targets),
         exports=frozenset(exports),
+        executable_stack=bool(executable_stack),
     )
 
 
@@ -116,8 +116,7 @@ def _pe(path: Path, file: BinaryIO, symbol: str | None) -> Binary:
             start, length = section.PointerToRawData, section.SizeOfRawData
             if start + length > size:
                 raise ValueError("it breaks off")
-            if section.Name == b".nv_fatb":
-                targets |= set(_gpu_targets(file, start, length))
+            targets.update(targets_in(section.Name.decode(errors="replace"), file, start, length))
         tables = ["IMPORT", "EXPORT"] if symbol else ["IMPORT"]
         numbers = [pefile.DIRECTORY_ENTRY[f"IMAGE_DIRECTORY_ENTRY_{table}"] for table in tables]
         pe.parse_data_directories(numbers, import_dllnames_only=True)
@@ -145,20 +144,3 @@ def _mach_o(path: Path) -> Binary:
                 floors.append(int(command.version))
     major, minor, _ = struct.unpack(">HBB", min(floors, default=0).to_bytes(4))
     return Binary("mach-o", tuple(machines), tuple(needs), macos=(major, minor))
-
-
-def _gpu_targets(file: BinaryIO, offset: int, length: int) -> Iterator[str]:
-    """Walk NVIDIA's fat binaries: each is a header, then one image for each target."""
-    magic, ptx = 0xBA55ED50, 1
-    end = offset + length
-    while offset + 16 <= end:
-        found, header, size = _unpack(file, offset, "<I2xHQ")
-        if found != magic or not header:
-            offset += 8  # Padding, from the linker.
-            continue
-        image, offset = offset + header, offset + header + size
-        while image + 32 <= min(offset, end):
-            kind, header, size, capability = _unpack(file, image, "<H2xIQ12xI")
-            yield f"{'compute' if kind == ptx else 'sm'}_{capability}"
-            image += max(header, 32) + size
-        offset += -offset % 8

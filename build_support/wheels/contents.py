@@ -8,9 +8,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from build_support.base.versions import numbers
 from build_support.releases.packages import Project, WheelContents, package_named
 from build_support.wheels.binaries import Binary, binaries_of, is_library
+from build_support.wheels.gpu_code import in_order
 from build_support.wheels.integrity import check_integrity
 from build_support.wheels.name import WheelName
 from build_support.wheels.read import Archive, open_wheel
@@ -45,23 +45,33 @@ class InspectedWheel:
 
     @property
     def gpu_targets(self) -> list[str]:
-        found = {target for binary in self.binaries.values() for target in binary.gpu_targets}
-        return sorted(found, key=lambda target: (target.startswith("compute"), numbers(target)))
+        return in_order(t for binary in self.binaries.values() for t in binary.gpu_targets)
 
     @property
-    def cuda_needs(self) -> list[str]:
-        """NVIDIA's libraries without which it does not even load."""
-        found: set[str] = set()
-        for binary in self.binaries.values():
-            found.update(filter(systems().libraries[binary.format].is_cuda, binary.needs))
-        return sorted(found)
+    def is_ours(self) -> bool:
+        """Whether jax-wheels compiled it."""
+        return self.record is not None and self.record.origin == "compiled"
+
+    @property
+    def backend_needs(self) -> list[str]:
+        """The libraries of the GPU's maker without which it does not even load."""
+        name = self.project and self.project.backend
+        if not name and not self.gpu_targets:
+            return []
+        backend = systems().backends[name or "cuda"]  # An old jaxlib holds the CUDA code itself.
+        needs = {need for binary in self.binaries.values() for need in binary.needs}
+        return sorted(filter(backend.supplies, needs))
+
+    @property
+    def executable_stacks(self) -> list[str]:
+        return [member for member, binary in self.binaries.items() if binary.executable_stack]
 
 
 def inspect_wheel(path: Path) -> InspectedWheel:
     wheel = InspectedWheel(path, project_of_wheel(path), check_integrity(path))
     if not wheel.project or _FATAL & {fault.name for fault in wheel.faults}:
         return wheel
-    expected = getattr(package_named(wheel.project.package), wheel.project.role)
+    expected = package_named(wheel.project.package).contents(wheel.project.role)
     try:
         with open_wheel(path) as archive:
             wheel.requires = archive.metadata.requires
@@ -93,7 +103,7 @@ def _members(wheel: InspectedWheel, expected: WheelContents, archive: Archive) -
         ("missing-file", expected.files, list(archive.files)),
     ):
         for pattern in patterns:
-            choices = pattern.format(cuda=wheel.project.cuda_major, ext=extension).split("|")
+            choices = pattern.format(major=wheel.project.major, ext=extension).split("|")
             if not any(fnmatchcase(member, choice) for member in members for choice in choices):
                 yield Fault(fault, f"it has no {' or '.join(choices)}")
     if group := expected.entry_points:
@@ -122,17 +132,15 @@ def _platform(wheel: InspectedWheel) -> Iterator[Fault]:
 
 
 def _links(wheel: InspectedWheel) -> Iterator[Fault]:
-    assert wheel.project
     own = {_base_name(member) for member in wheel.binaries}
-    may_use_cuda = wheel.project.cuda_major or wheel.gpu_targets
+    of_backend = wheel.backend_needs
     pythons = {"python3.dll", "python3t.dll", f"python{wheel.name.abi.removeprefix('cp')}.dll"}
     lacking: dict[str, list[str]] = {}
     for member, binary in wheel.binaries.items():
-        known = systems().libraries[binary.format]
         for need in binary.needs:
             # A link by absolute path, as to a Homebrew library, finds no copy in the wheel.
             shipped = _base_name(need) in own and not need.startswith("/")
-            provided = known.is_system(need) or (may_use_cuda and known.is_cuda(need))
+            provided = systems().everywhere(need, binary.format) or need in of_backend
             if not (shipped or provided or need.lower() in pythons):
                 lacking.setdefault(need, []).append(member)
     for need, members in lacking.items():
@@ -152,7 +160,11 @@ def _compiled_code(wheel: InspectedWheel, expected: WheelContents) -> Iterator[F
     if expected.exports and binaries and not any(binary.exports for binary in binaries):
         yield Fault("no-entry-point", f"no library exports {expected.exports}")
     if expected.gpu_code and not wheel.gpu_targets:
-        yield Fault("no-gpu-code", "no library holds a CUDA kernel")
+        yield Fault("no-gpu-code", "no library holds a GPU kernel")
+    if wheel.is_ours and (names := wheel.executable_stacks):
+        detail = f"{some(names)} asks for an executable stack, which glibc 2.41 and newer refuse"
+        remedy = "build it again with --bazel-options=--linkopt=-Wl,-z,noexecstack"
+        yield Fault("executable-stack", f"{detail}; {remedy}")
     if wheel.record and wheel.gpu_targets:
         # By number alone: compilers differ in whether `compute_90` brings `sm_90` along.
         held = {re.sub(r"\D", "", target) for target in wheel.gpu_targets}

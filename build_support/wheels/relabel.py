@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from build_support.base import files
 from build_support.base.errors import UsageError
-from build_support.releases.packages import package_named, project_of
+from build_support.releases.packages import Project, package_named, project_of, release_of
 from build_support.wheels.integrity import UNLISTED, same_but_for_label, unsafe_paths
 from build_support.wheels.name import BUILD_RECORD, WheelName
 from build_support.wheels.read import Archive, open_wheel
@@ -49,14 +49,13 @@ def relabel(
         platform=platform_tag or old.platform,
     )
     project = project_of(old.project, record.package) if record else project_of_wheel(wheel)
-    if project and project.role == "plugin":
-        pins = {**pins, project._replace(role="pjrt").name: new.version}
     target = out / str(new)
     with files.staged(target) as draft:
         with open_wheel(wheel) as source, zipfile.ZipFile(draft, "w") as archive:
             _require_sound(source, old)
+            own_pins = _own_pins(project, source, new.version, exact=record is not None)
             rewritten = {
-                "METADATA": _metadata(source, new.version, ceilings, pins),
+                "METADATA": _metadata(source, new.version, ceilings, own_pins | dict(pins)),
                 "WHEEL": _wheel_file(source, new),
             }
             if record:
@@ -70,6 +69,26 @@ def relabel(
     return target
 
 
+def pins_among(wheels: Iterable[Path], wheel: Path, label: str) -> dict[str, str]:
+    """The new versions of those `wheels` that are the GPU partners of `wheel`, by project."""
+    project, name = project_of_wheel(wheel), WheelName.parse(wheel.name)
+    if not project or not project.backend:
+        return {}
+    candidates = [
+        (partner, WheelName.parse(other.name).version)
+        for other in wheels
+        if (partner := project_of_wheel(other)) and partner.backend
+        if partner.package == project.package
+    ]
+    # The last one wins: the wheel's own version if it is there, else its newest `.postN`.
+    candidates.sort(key=lambda item: (item[1] == name.version, Version(item[1])))
+    return {
+        partner.name: _labelled(version, label)
+        for partner, version in candidates
+        if release_of(version) == release_of(name.version)
+    }
+
+
 def release_ceilings(wheel: Path) -> dict[str, str]:
     """The ceilings of the JAX release that a wheel belongs to; none for other projects."""
     from build_support.releases.jax import nearest
@@ -79,6 +98,23 @@ def release_ceilings(wheel: Path) -> dict[str, str]:
     follows = project and package_named(project.package).follows_releases
     release = nearest(name.version) if follows else None
     return release.ceilings if release else {}
+
+
+def _own_pins(
+    project: Project | None, source: Archive, version: str, *, exact: bool
+) -> dict[str, str]:
+    """A GPU wheel's partners get its own new version, unless it accepts any `.postN` of them.
+
+    Then their version cannot be guessed, except in a build, which gives `exact`.
+    """
+    pins = {}
+    for parts in filter(None, map(_REQUIREMENT.fullmatch, source.metadata.requires)):
+        partner = project_of(parts["name"], project.package) if project else None
+        if not (project and project.backend and partner and partner.backend):
+            continue
+        if partner.package == project.package and (exact or "*" not in parts["versions"]):
+            pins[partner.name] = version
+    return pins
 
 
 def _labelled(version: str, label: str) -> str:

@@ -16,21 +16,26 @@ _LEVEL_OF_OLD_TAG = {"manylinux1": 5, "manylinux2010": 12, "manylinux2014": 17}
 _LEVEL_OF_UNNUMBERED_SYMBOL = {"GLIBC_ABI_DT_RELR": 36}
 
 
-class KnownLibraries(msgspec.Struct, frozen=True):
-    system: str
-    cuda: str
+def _listed(name: str, patterns: str) -> bool:
+    return any(fnmatchcase(name.lower(), pattern) for pattern in patterns.split())
 
-    def is_system(self, name: str) -> bool:
-        return any(fnmatchcase(name.lower(), pattern) for pattern in self.system.split())
 
-    def is_cuda(self, name: str) -> bool:
-        return any(fnmatchcase(name.lower(), pattern) for pattern in self.cuda.split())
+class Backend(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    title: str
+    libraries: str  # Those that only a machine with the maker's driver and toolkit has.
+
+    def supplies(self, library: str) -> bool:
+        return _listed(library, self.libraries)
 
 
 class Systems(msgspec.Struct, frozen=True, rename="kebab"):
-    libraries: dict[str, KnownLibraries]
+    libraries: dict[str, str]
+    backends: dict[str, Backend]
     cuda_runtime: dict[str, dict[str, str]]
     manylinux: dict[int, dict[str, str]]
+
+    def everywhere(self, library: str, binary_format: str) -> bool:
+        return _listed(library, self.libraries[binary_format])
 
 
 @functools.cache

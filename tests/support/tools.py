@@ -44,16 +44,22 @@ def new_home(folder):
     return folder
 
 
-def official_wheel(requirement, platform="linux"):
-    """A CPython 3.11 wheel from the package index, such as `jaxlib==0.6.2`. Do not change it."""
-    tags = {"linux": ["manylinux2014_x86_64", "manylinux_2_27_x86_64"], "windows": ["win_amd64"]}
+def official_wheel(requirement, platform="linux", python="3.11"):
+    """A wheel from the package index, such as `jaxlib==0.6.2`. Do not change it."""
+    linux = ["manylinux1", "manylinux2014", "manylinux_2_27", "manylinux_2_28"]
+    tags = {
+        "linux": [f"{level}_x86_64" for level in linux],
+        "aarch64": [f"{level}_aarch64" for level in linux],
+        "windows": ["win_amd64"],
+    }
 
     def download(folder):
         pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
-        target = ["--python-version=3.11", *(f"--platform={tag}" for tag in tags[platform])]
+        target = [f"--python-version={python}", *(f"--platform={tag}" for tag in tags[platform])]
         subprocess.run([*pip, *target, "-d", folder, requirement], check=True)
 
-    return next(cached(f"{requirement.replace('==', '-')}-{platform}", download).glob("*.whl"))
+    name = f"{requirement.replace('==', '-')}-{platform}-{python}".removesuffix("-3.11")
+    return next(cached(name, download).glob("*.whl"))
 
 
 def jax_wheels(*args, env=None, expect=0, **options):
