@@ -72,7 +72,7 @@ def tests(session: nox.Session) -> None:
 @nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff, mypy and import-linter."""
-    session.install("-e", ".[entra]", *nox.project.dependency_groups(PROJECT, "lint"))
+    session.install("-e", ".[entra,s3]", *nox.project.dependency_groups(PROJECT, "lint"))
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     for platform in ("linux", "win32"):

@@ -11,10 +11,15 @@ pytest_plugins = ["tests.support.servers"]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# Nothing of the developer's may steer a test, least of all towards a real Azure account.
+# Nothing of the developer's may steer a test, least of all towards a real cloud account.
 for name in list(os.environ):
-    if name.startswith(("JAX_WHEELS_", "AZURE_", "GITHUB_", "NOX_")) or name == "BAZEL_PATH":
+    if (
+        name.startswith(("JAX_WHEELS_", "AZURE_", "AWS_", "GITHUB_", "NOX_"))
+        or name == "BAZEL_PATH"
+    ):
         del os.environ[name]
+os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["GIT_ALLOW_PROTOCOL"] = "file"  # The shipped profiles name real servers.
 
 

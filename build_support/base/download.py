@@ -89,7 +89,7 @@ def _empty(file: BinaryIO) -> None:
 def _copy_from_server(url: str, file: BinaryIO, fix: str) -> None:
     import requests
 
-    with _session(url) as session:
+    with session_for(url, _BACKOFF_SECONDS) as session:
         for resumptions_left in range(_RETRIES, -1, -1):
             size_before = file.tell()
             try:
@@ -98,12 +98,12 @@ def _copy_from_server(url: str, file: BinaryIO, fix: str) -> None:
             except requests.RequestException as error:
                 # urllib3 repeats a request that failed, but not one that broke off midway.
                 if file.tell() == size_before or not resumptions_left:
-                    cause, advice = _diagnose(error)
+                    cause, advice = diagnose(error)
                     raise Error(f"Cannot download {url}: {cause}.", f"{advice} {fix}") from error
                 console.warn(f"{url} broke off; resuming")
 
 
-def _diagnose(error: "requests.RequestException") -> tuple[str, str]:
+def diagnose(error: "requests.RequestException") -> tuple[str, str]:
     """The cause, and what to check."""
     import requests
 
@@ -119,7 +119,8 @@ def _diagnose(error: "requests.RequestException") -> tuple[str, str]:
     return f"{via}{root}", "Check the network and HTTPS_PROXY."
 
 
-def _session(url: str) -> "requests.Session":
+def session_for(url: str, backoff: float) -> "requests.Session":
+    """A session that retries, and trusts the system's certificates."""
     import ssl
 
     import requests
@@ -145,7 +146,7 @@ def _session(url: str) -> "requests.Session":
         _RETRIES,
         other=0,  # Such as a bad certificate, which does not mend itself.
         status_forcelist=_WORTH_RETRYING,
-        backoff_factor=_BACKOFF_SECONDS,
+        backoff_factor=backoff,
         raise_on_status=False,
     )
     session = requests.Session()

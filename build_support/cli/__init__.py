@@ -18,7 +18,8 @@ _COMMANDS = {
     "explaining": ["explain"],
     "inspecting": ["verify", "relabel"],
     "caching": ["cache"],
-    "publishing": ["publish", "promote", "yank", "prune", "check", "serve"],
+    "publishing": ["publish", "promote", "yank", "prune", "check"],
+    "browsing": ["list", "show", "serve"],
     "actions": ["init", "actions"],
 }
 _MODULES = {name: module for module, names in _COMMANDS.items() for name in names}

@@ -72,6 +72,7 @@ def service(settings: IndexSettings) -> "BlobServiceClient":
     sizes = ("max_single_put_size", "max_block_size", "max_single_get_size", "max_chunk_get_size")
     options: dict[str, Any] = dict.fromkeys(sizes, BLOCK_SIZE)
     options |= {"retry_policy": retries, "raw_response_hook": _count_429_as_busy}
+    options["read_timeout"] = 30
 
     text = _connection_string()
     if settings.account_url and (settings.credential or not text):
@@ -115,6 +116,8 @@ def _count_429_as_busy(response: Any) -> None:
     """The SDK retries Blob storage's own 503, but not the 429 of a gateway in front of it."""
     if response.http_response.status_code == 429:
         response.http_response.status_code = 503
+    if response.http_response.status_code >= 500:
+        response.http_response.body()  # The SDK would retry with this connection left open.
 
 
 def _connection_string() -> str:

@@ -1,5 +1,6 @@
 """The `[index]` table."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,7 +8,13 @@ from msgspec import Meta
 
 from build_support.config.model import Table, about
 
-ChannelName = Literal["unstable", "releases"]
+UNSTABLE, RELEASES = "unstable", "releases"
+SERVE_PORT = 8000
+# A channel is a folder, a part of a URL and an Azure container, and all three allow this much.
+CHANNEL_NAME = r"^(?=.{1,63}$)[a-z0-9]+(-[a-z0-9]+)*$"
+ChannelName = Annotated[
+    str, Meta(pattern=CHANNEL_NAME, title='a name such as "lab", of a-z, 0-9 and single hyphens')
+]
 Credential = Literal["azure-cli", "workload-identity", "managed-identity", "environment"]
 
 # These go into pages and into commands that people paste, so no secret or shell syntax fits.
@@ -20,9 +27,18 @@ PublicUrl = Annotated[
 ]
 
 
+def remote_store(to: str) -> str | None:
+    """`to` as it was meant, unless it is a folder. cmd.exe's `set` keeps spaces and quotes."""
+    word = to.strip().strip("\"'").strip()
+    return word if re.fullmatch(r"(?i)azure|s3:.*", word) else None
+
+
 class IndexSettings(Table, frozen=True):
-    to: Annotated[str | None, about("The store: a folder, or `azure`.", "FOLDER|azure")] = None
-    channel: Annotated[ChannelName, about("The channel.")] = "unstable"
+    to: Annotated[
+        str | None, about("The store: a folder, `azure` or `s3://BUCKET[/PREFIX]`.", "STORE")
+    ] = None
+    channel: Annotated[ChannelName, about("The channel, such as `releases`.", "NAME")] = UNSTABLE
+    private: Annotated[bool, about("Only those who have a credential may read the index.")] = False
     account_url: Annotated[
         PublicUrl | None, about("The Azure account's blob endpoint, for an Entra sign-in.", "URL")
     ] = None
@@ -41,4 +57,4 @@ class IndexSettings(Table, frozen=True):
     templates: Annotated[
         Path | None, about("A folder of page templates that replace ours.", "DIR")
     ] = None
-    allow_canary: Annotated[bool, about("Let the canary's wheels go to Azure.")] = False
+    allow_canary: Annotated[bool, about("Let the canary's wheels go to Azure or S3.")] = False

@@ -12,6 +12,7 @@ from msgspec import inspect
 
 from build_support.base.errors import UsageError
 from build_support.base.text import read_text
+from build_support.config.index import remote_store
 from build_support.config.settings import FORMAT, Settings
 from build_support.config.validate import checked, plain
 
@@ -112,7 +113,7 @@ def _read(path: Path) -> Values:
     for key in ("jax", "bazel-path", "conda-env"):  # Each is a name, or a path from the file.
         if key in values and (folder / values[key]).exists():
             values[key] = str(folder / values[key])
-    if values.get("index", {}).get("to", "azure").lower() != "azure":
+    if not remote_store(values.get("index", {}).get("to", "azure")):
         values["index"]["to"] = str(folder / Path(values["index"]["to"]).expanduser())
     return values
 

@@ -1,18 +1,24 @@
 """The URLs that we tell people to use.
 
-An installer that finds no page at an index URL goes on to PyPI without a word, and Blob storage
-serves no index.html for `simple/jaxlib/`. So we try a URL, as an installer would, first.
+An installer that finds no page at an index URL goes on to PyPI without a word, and an object
+store serves no index.html for `simple/jaxlib/`. So we try a URL, as an installer would, first.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
-from build_support.base import console
-from build_support.config.index import IndexSettings
+from build_support.base import console, download, environment
+from build_support.config.index import SERVE_PORT, IndexSettings
 from build_support.index.stores.protocol import Store
+from build_support.index.stores.waiting import announced
 
 # Stands for the page's own folder where we cannot know it. The page's script fills it in.
 PLACEHOLDER = "CHANNEL_URL"
+# What stores and web servers tell a stranger. Azure also hides behind 404, and says 409 if the
+# whole account is closed.
+REFUSALS = (400, 401, 403, 404, 409)
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class Address:
     files: str  # The channel's URL, for wheels and flat pages.
     indexes: str | None  # The channel's URL at which `simple/` works, if there is one.
     readable: bool = True
+    private: bool = False
 
     def flat(self, variant: str) -> str:
         return f"{self.files}/{quote(f'{variant}/index.html'.lstrip('/'))}"
@@ -31,49 +38,98 @@ class Address:
         simple = self.simple(variant)
         return f'--extra-index-url "{simple}"' if simple else f'--find-links "{self.flat(variant)}"'
 
+    def on_this_machine(self, store: Store) -> "Address":
+        """With no known URL, a folder is read in place, and any other store through `serve`."""
+        if self.files != PLACEHOLDER:
+            return self
+        served = f"http://127.0.0.1:{SERVE_PORT}/{store.location.rpartition('/')[2]}"
+        url = served if store.remote else Path(store.location).as_uri()
+        return Address(url, url, private=self.private)
+
+
+class Answer(NamedTuple):
+    """What a stranger gets from a URL."""
+
+    status: int | None  # None if no server answered.
+    said: str  # The outcome in words, to follow the URL.
+    start: bytes = b""  # The first bytes of a successful answer.
+    is_html: bool = False
+
+    @property
+    def is_our_page(self) -> bool:
+        """A CDN may answer every path with a page of its own, or with an older one of ours."""
+        return self.is_html and b".whl#sha256=" in self.start
+
 
 def channel_url(store: Store, settings: IndexSettings) -> str | None:
-    return f"{settings.base_url.rstrip('/')}/{settings.channel}" if settings.base_url else store.url
+    if settings.base_url:
+        return under(settings.base_url, settings)
+    return None if settings.private else store.url
+
+
+def under(base: str, settings: IndexSettings) -> str:
+    return f"{base.rstrip('/')}/{settings.channel}"
 
 
 def find_address(store: Store, settings: IndexSettings, project_folder: str | None) -> Address:
     """Try one stored `<variant>/simple/<project>/` at each URL that may serve it."""
-    url = channel_url(store, settings) or PLACEHOLDER
-    if not store.remote:
-        return Address(url, url)
-    if project_folder is None:
-        return Address(url, None)
+    url = channel_url(store, settings)
+    if url is None:
+        return Address(PLACEHOLDER, PLACEHOLDER, private=settings.private)
+    if settings.private or project_folder is None:
+        return Address(url, None if store.remote else url, private=settings.private)
     folder = quote(project_folder)
-    if _answers(f"{url}/{folder}"):
+    first = ask(f"{url}/{folder}")
+    if first.is_our_page:
         return Address(url, url)
-    if not _answers(f"{url}/{folder}index.html"):
-        cause = f"{url} cannot be read without a credential, so nobody can install from it."
-        also = "\nCheck `index.base-url` too." if settings.base_url else ""
-        console.warn(f"{cause} {store.how_to_make_public()}{also}")
-        return Address(url, None, readable=False)
-    website = f"{(settings.web_url or '').rstrip('/')}/{settings.channel}"
-    if settings.web_url and _answers(f"{website}/{folder}"):
-        return Address(url, website)
+    page = f"{url}/{folder}index.html"
+    answer = ask(page) if first.status else first
+    if not answer.is_our_page:
+        return _unanswered(store, settings, url, f"{page} {answer.said}.", answer.status)
+    if settings.web_url and ask(f"{under(settings.web_url, settings)}/{folder}").is_our_page:
+        return Address(url, under(settings.web_url, settings))
     console.warn(
-        f"{url}/{folder} does not answer, so the commands use --find-links. For a PEP 503 URL, "
-        "turn on the account's static website and set `index.web-url`."
+        f"{url}/{folder} {first.said}, so the commands use --find-links. For a PEP 503 URL, use "
+        "a host that serves index.html for a folder, and set `index.base-url` or `index.web-url`."
     )
     return Address(url, None)
 
 
-def _answers(url: str) -> bool:
-    import requests
-    from requests.adapters import HTTPAdapter
-    from urllib3 import Retry
+def _unanswered(
+    store: Store, settings: IndexSettings, url: str, cause: str, status: int | None
+) -> Address:
+    """Only a refusal by the store itself means that the channel is closed to installers."""
+    if not store.remote:
+        console.warn(f"{cause} Check `index.base-url`, or copy the folder to that host.")
+        return Address(url, url)
+    if settings.base_url:
+        console.warn(f"{cause} Check `index.base-url`, and that it serves {store.location}.")
+    elif status in REFUSALS:
+        console.warn(
+            f"{cause} Nobody can install from it without a credential. If you want that, set "
+            f"`index.private`. {store.how_to_make_public()}"
+        )
+    else:
+        console.warn(f"{cause} The wheels are stored. `jax-wheels check --repair` tries again.")
+    return Address(url, None, readable=status not in REFUSALS)
 
-    retries = Retry(3, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504))
-    with requests.Session() as session:
-        session.mount(url, HTTPAdapter(max_retries=retries))
-        try:
+
+def ask(url: str) -> Answer:
+    """Request a URL with no credential."""
+    import requests
+
+    verify = environment.ca_bundle() or True
+    try:
+        with (
+            announced(url),
+            download.session_for(url, backoff=0.3) as session,
             # An `auth` that adds nothing keeps ~/.netrc out of it.
-            with session.get(url, timeout=30, stream=True, auth=lambda request: request) as answer:
-                is_page = answer.headers.get("Content-Type", "").startswith("text/html")
-                # A CDN may answer every path with a page of its own, or with an older one of ours.
-                return answer.ok and is_page and b".whl#sha256=" in next(answer.iter_content(2**16))
-        except (requests.RequestException, StopIteration):
-            return False
+            session.get(url, timeout=10, stream=True, verify=verify, auth=lambda r: r) as reply,
+        ):
+            if not reply.ok:
+                return Answer(reply.status_code, f"answers with HTTP {reply.status_code}")
+            is_html = reply.headers.get("Content-Type", "").startswith("text/html")
+            start = next(reply.iter_content(2**16), b"")
+            return Answer(reply.status_code, "answers with some other page", start, is_html)
+    except requests.RequestException as error:
+        return Answer(None, f"cannot be reached: {download.diagnose(error)[0]}")

@@ -2,16 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain
-
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 
 from build_support.base.errors import Error
-from build_support.index.catalog import Entry
+from build_support.index.catalog import Entry, name_of
 from build_support.index.channel import Channel
+from build_support.index.sets import lacking_pjrt
 
 
 @dataclass
@@ -20,6 +16,12 @@ class Admission:
     # These paths get a copy of the wheel that has the same name in another variant.
     shared: list[tuple[str, Entry]] = field(default_factory=list)
     present: list[Entry] = field(default_factory=list)
+    pruned: list[Entry] = field(default_factory=list)  # These are passed over.
+    yanks: dict[str, str] = field(default_factory=dict)  # What added paths inherit, by path.
+
+    @property
+    def added(self) -> list[str]:
+        return sorted([entry.path for entry in self.new] + [path for path, _ in self.shared])
 
 
 def admit(channel: Channel, batch: list[Entry]) -> Admission:
@@ -27,18 +29,24 @@ def admit(channel: Channel, batch: list[Entry]) -> Admission:
     holders: dict[str, list[Entry]] = defaultdict(list)
     for entry in channel.entries.values():
         holders[entry.file.lower()].append(entry)
-    pruned = {path.lower() for path in channel.pruned}
-    pruned_files = {path.rpartition("/")[2] for path in pruned}
+    admission = Admission(pruned=_pruned(channel, batch, set(holders)))
+    passed_over = {entry.path for entry in admission.pruned}
+    batch = [entry for entry in batch if entry.path not in passed_over]
+    if blocked := [f"{e.path} {why}" for e in batch if (why := channel.unusable.get(e.path))]:
+        raise Error(
+            listing("Nothing was published. Files in the store have these names:", blocked),
+            "Delete those files from the store, and publish again.",
+        )
 
-    admission = Admission()
+    promised = {_file(path): sha256 for path, sha256 in channel.promised.items() if sha256}
     conflicts: list[tuple[Entry, str]] = []
     for entry in batch:
         others = holders[entry.file.lower()]
         own = next((other for other in others if other.variant == entry.variant), None)
         first = own or min(others, key=lambda other: other.uploaded, default=None)
-        if entry.path.lower() in pruned or (not first and entry.file.lower() in pruned_files):
-            conflicts.append((entry, "was pruned, and a name is never used again"))
-        elif first is None:
+        if first is None:
+            if promised.get(entry.file.lower(), entry.sha256) != entry.sha256:
+                conflicts.append((entry, "differs from the lost wheel that had that name"))
             admission.new.append(entry)
             others.append(entry)
         elif not _same(entry, first):
@@ -53,17 +61,19 @@ def admit(channel: Channel, batch: list[Entry]) -> Admission:
         else:
             admission.shared.append((f"{entry.variant}/{first.file}", first))
     if conflicts:
+        taken = [*holders, *promised, *map(_file, channel.pruned)]
         raise Error(
             listing("Nothing was published:", [f"{e.path} {why}" for e, why in conflicts]),
             "A published file never changes. Give the new wheel a new name: build or relabel it "
-            f"with `--build-tag {_free_tag(conflicts[0][0], [*holders, *pruned_files])}`.",
+            f"with `--build-tag {_free_tag(conflicts[0][0], taken)}`.",
         )
-    if lacking := lacking_pjrt([*channel.listed(), *batch], batch):
+    if lacking := lacking_pjrt([*channel.stored(), *batch], batch):
         lines = [f"{plugin.path} needs {plugin.pjrt}" for plugin in lacking]
         raise Error(
             listing("Nothing was published: a PJRT wheel is neither here nor published:", lines),
             "Put the PJRT wheel for that platform in the same variant, or publish it first.",
         )
+    admission.yanks = _inherited_yanks(channel, admission.added)
     return admission
 
 
@@ -72,28 +82,31 @@ def listing(heading: str, lines: list[str], shown: int = 20) -> str:
     return "\n  ".join([heading, *lines[:shown], *rest])
 
 
-def lacking_pjrt(available: Iterable[Entry], wheels: Iterable[Entry]) -> list[Entry]:
-    """The plugins among `wheels` that could not be installed from their variant."""
-    versions = defaultdict(set)
-    for entry in available:
-        if "pjrt" in entry.file.lower() and (name := entry.name):
-            versions[entry.variant, canonicalize_name(name.project), name.system].add(name.version)
+def _pruned(channel: Channel, batch: list[Entry], held: set[str]) -> list[Entry]:
+    """A pruned name is never used again, and a plugin is of no use without its pruned PJRT."""
+    paths = {path.lower() for path in channel.pruned}
+    files = {_file(path) for path in paths} - held
+    gone = [e for e in batch if e.path.lower() in paths or e.file.lower() in files]
+    nights = {name.version for path in channel.pruned if "pjrt" in path and (name := name_of(path))}
+    gone_paths = {entry.path for entry in gone}
+    rest = [entry for entry in batch if entry.path not in gone_paths]
+    orphans = lacking_pjrt([*channel.stored(), *rest], rest) if nights else []
+    return gone + [e for e in orphans if e.name and e.name.version in nights]
 
-    def is_served(plugin: Entry) -> bool:
-        assert plugin.name
-        try:
-            wanted = Requirement(str(plugin.pjrt))
-        except InvalidRequirement:
-            return False
-        for system in (plugin.name.system, "any"):
-            found = versions[plugin.variant, canonicalize_name(wanted.name), system]
-            # Its own version nearly always fits, which saves trying thousands of nightlies.
-            own = {plugin.name.version} & found
-            if any(wanted.specifier.contains(v, prereleases=True) for v in chain(own, found)):
-                return True
-        return False
 
-    return [wheel for wheel in wheels if wheel.pjrt and not is_served(wheel)]
+def _inherited_yanks(channel: Channel, added: list[str]) -> dict[str, str]:
+    """A wheel that is yanked wherever it lies must not come back through a further variant."""
+    reasons: dict[str, list[str | None]] = defaultdict(list)
+    for entry in channel.entries.values():
+        reasons[_file(entry.path)].append(entry.yanked)
+    for path in channel.promised.keys() - channel.entries.keys():
+        reasons[_file(path)].append(channel.stored_yank(path))
+    found = {path: reasons[_file(path)] for path in added if _file(path) in reasons}
+    return {path: str(said[0]) for path, said in found.items() if None not in said}
+
+
+def _file(path: str) -> str:
+    return path.rpartition("/")[2].lower()
 
 
 def _same(one: Entry, other: Entry) -> bool:

@@ -19,6 +19,8 @@ METADATA = ".metadata"
 RECORD = ".json"
 YANKED = ".yanked"
 PRUNED = ".pruned"
+# At the top of a channel, after the name of each channel that wheels were promoted into:
+PROMOTED = ".promoted"
 
 
 class Entry(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True):
@@ -56,10 +58,12 @@ class Catalog(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     wheels: list[Entry] = []
     pages: dict[str, str] = {}  # The SHA-256 of each page that is known to be in place.
+    # Wheels that pages once linked to and that have no entry, with their SHA-256 if it is known.
+    promised: dict[str, str] = {}
 
 
 class Marker(msgspec.Struct, kw_only=True):
-    """A yank or a prune. It is a blob of its own, so it outlives the catalog."""
+    """A yank, prune or promotion. It is a blob of its own, so it outlives the catalog."""
 
     format: int = FORMAT
     reason: str = ""
@@ -83,9 +87,11 @@ def load(store: Store, name: str, kind: type[Stored]) -> Stored | None:
     try:
         return decode_versioned(data, kind, newest=FORMAT, name=f"{store.location}/{name}")
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        then = "`jax-wheels publish` then rebuilds it" if kind is Catalog else "then yank again"
+        if kind is Marker:
+            return kind()  # That the marker is there is what counts. Only its reason is lost.
         raise Error(
-            f"{store.location}/{name} cannot be read: {error}.", f"Move it away; {then}."
+            f"{store.location}/{name} cannot be read: {error}.",
+            "Move it away; `jax-wheels publish` then rebuilds it.",
         ) from error
 
 

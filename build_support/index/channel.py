@@ -4,12 +4,14 @@ import time
 from collections.abc import Iterable
 
 from build_support.base import console
-from build_support.base.errors import Error
 from build_support.index import catalog
 from build_support.index.catalog import CATALOG, METADATA, PRUNED, RECORD, YANKED, Catalog, Entry
-from build_support.index.describe import Described, describe
+from build_support.index.describe import Described, describe, unfinished
+from build_support.index.links import links_on
+from build_support.index.sets import lacking_pjrt
 from build_support.index.stores.protocol import WORKERS, Store, each
 from build_support.wheels import record
+from build_support.wheels.report import BadWheelError
 
 _CHECKPOINT_SECONDS = 30
 
@@ -19,32 +21,56 @@ class Channel:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        stored = catalog.load(store, CATALOG, Catalog) or Catalog()
+        stored = catalog.load(store, CATALOG, Catalog)
         self.names = store.names()
+        stored = stored or Catalog(promised=self._promised_by_pages())
         self.pages = stored.pages
         self.pruned = {n.removesuffix(PRUNED) for n in self.names if n.endswith(".whl" + PRUNED)}
+        self.promised = {p: sha for p, sha in stored.promised.items() if p not in self.pruned}
         # A wheel that someone deleted keeps its entry, so its name stays bound to its bytes.
         self.entries = {e.path: e for e in stored.wheels if e.path not in self.pruned}
+        # Version 0.1 listed wheels that were still being copied. Those are read again.
+        for path in [path for path, entry in self.entries.items() if unfinished(entry)]:
+            del self.entries[path]
+            self.promised[path] = ""
+        self.unusable: dict[str, str] = {}  # Why each of these stored files cannot be listed.
+
+    def stored(self) -> list[Entry]:
+        """The entries whose wheels are in the store."""
+        present = self.names - self.unusable.keys()
+        return [entry for path, entry in sorted(self.entries.items()) if path in present]
 
     def listed(self) -> list[Entry]:
-        """The wheels that pages link to."""
-        return [entry for path, entry in sorted(self.entries.items()) if path in self.names]
+        """The wheels that pages link to. A plugin waits for its PJRT, unless PyPI may have that."""
+        stored = self.stored()
+        waiting = {e.path for e in lacking_pjrt(stored, stored) if "+" in str(e.pjrt)}
+        return [entry for entry in stored if entry.path not in waiting]
 
     def unknown(self) -> list[str]:
         """Wheels that jax-windows-builder, a person or a killed run has put here."""
         wheels = {name for name in self.names if name.endswith(".whl")}
-        return sorted(wheels - self.entries.keys() - self.pruned)
+        return sorted(wheels - self.entries.keys() - self.pruned - self.unusable.keys())
 
-    def examine(self, path: str) -> Described:
-        """Read a stored wheel."""
-        data = self.read(path + RECORD)
-        beside = record.decode(data, path + RECORD) if data else None
-        with self.store.fetched(path) as blob:
-            return describe(blob.file, path, blob.modified, beside)
+    def examine(self, path: str) -> Described | None:
+        """Read a stored wheel. None means that it is now among the `unusable`."""
+        try:
+            data = self.read(path + RECORD)
+            beside = record.decode(data, path + RECORD) if data else None
+            with self.store.fetched(path) as blob:
+                found = describe(blob.file, path, blob.modified, beside)
+        except (BadWheelError, PermissionError, FileNotFoundError) as error:
+            self.unusable[path] = f"cannot be read ({str(error).splitlines()[0]})"
+            return None
+        expected = self.entries[path].sha256 if path in self.entries else self.promised.get(path)
+        if expected and expected != found.entry.sha256:
+            self.unusable[path] = f"has changed: put the file with SHA-256 {expected} back"
+        elif fault := unfinished(found.entry):
+            self.unusable[path] = f"is not whole ({fault}): finish the copy, or delete the file"
+        return None if path in self.unusable else found
 
     def learn(self, paths: Iterable[str]) -> None:
         """Give these unknown wheels an entry in memory, and write nothing."""
-        for found in each(self.examine, paths, self.store.remote):
+        for found in filter(None, each(self.examine, paths, self.store.remote)):
             self.entries[found.entry.path] = found.entry
         self._follow_yanks()
 
@@ -56,49 +82,49 @@ class Channel:
 
     def catch_up(self) -> None:
         """Give every stored wheel an entry and a metadata file."""
-        bare = [e.path for e in self.listed() if e.metadata and e.path + METADATA not in self.names]
+        bare = [e.path for e in self.stored() if e.metadata and e.path + METADATA not in self.names]
         todo = self.unknown() + bare
         if todo:
-            console.say(f"Reading {len(todo)} stored wheel(s) that the catalog lacks, this once")
+            console.say(f"Reading {len(todo)} stored wheel(s) that the catalog lacks")
         saved = time.monotonic()
         for start in range(0, len(todo), WORKERS * 4):
             each(self.adopt, todo[start : start + WORKERS * 4], self.store.remote)
             if time.monotonic() - saved > _CHECKPOINT_SECONDS:
                 self.save()
                 saved = time.monotonic()
+        for path, why in sorted(self.unusable.items()):
+            console.warn(f"{self.store.location}/{path} is left off the pages. It {why}.")
         self._follow_yanks()
         if todo or CATALOG not in self.names:
             self.save()
 
-    def adopt(self, path: str) -> Entry:
+    def adopt(self, path: str) -> Entry | None:
         """Read a stored wheel, and give it an entry and a metadata file."""
-        found = self.examine(path)
-        entry = self.entries.get(path, found.entry)
-        if entry.sha256 != found.entry.sha256:
-            raise Error(
-                f"{self.store.location}/{path} has changed since it was published.",
-                f"Put the file with SHA-256 {entry.sha256} back, or delete this one.",
-            )
-        self.enter(entry, found.metadata)
-        return entry
+        if found := self.examine(path):
+            self.enter(self.entries.get(path, found.entry), found.metadata)
+        return found and found.entry
 
     def enter(self, entry: Entry, metadata: bytes | None) -> None:
         """Add a wheel that is stored whole."""
         self.names.add(entry.path)
         if metadata is not None:
             self.write(entry.path + METADATA, metadata)
+        entry.yanked = self.stored_yank(entry.path)
         self.entries[entry.path] = entry
+        self.promised.pop(entry.path, None)
 
-    def set_yanked(self, entry: Entry, reason: str | None) -> None:
+    def set_yanked(self, path: str, reason: str | None) -> None:
+        """The wheel need not be stored yet."""
         if reason is None:
-            self.delete(entry.path + YANKED)
+            self.delete(path + YANKED)
         else:
-            self._mark(entry.path + YANKED, reason)
-        entry.yanked = reason
+            self.mark(path + YANKED, reason)
+        if path in self.entries:
+            self.entries[path].yanked = reason
 
     def set_pruned(self, entry: Entry) -> None:
         """Its files stay until `sweep`, since pages still link to them."""
-        self._mark(entry.path + PRUNED, "")
+        self.mark(entry.path + PRUNED)
         self.pruned.add(entry.path)
         del self.entries[entry.path]
 
@@ -111,7 +137,8 @@ class Channel:
 
     def save(self) -> None:
         wheels = [entry for _, entry in sorted(self.entries.items())]
-        catalog.save(self.store, CATALOG, Catalog(wheels=wheels, pages=self.pages))
+        stored = Catalog(wheels=wheels, pages=self.pages, promised=self.promised)
+        catalog.save(self.store, CATALOG, stored)
         self.names.add(CATALOG)
 
     def read(self, name: str) -> bytes | None:
@@ -126,7 +153,7 @@ class Channel:
             self.store.delete(name)
             self.names.discard(name)
 
-    def _mark(self, name: str, reason: str) -> None:
+    def mark(self, name: str, reason: str = "") -> None:
         catalog.save(self.store, name, catalog.Marker(reason=reason))
         self.names.add(name)
 
@@ -134,3 +161,15 @@ class Channel:
         for path, entry in self.entries.items():
             if (path + YANKED in self.names) != (entry.yanked is not None):
                 entry.yanked = self.stored_yank(path)
+
+    def _promised_by_pages(self) -> dict[str, str]:
+        """When the catalog is lost, our pages still tell which names stood for which bytes."""
+        promised = {}
+        for name in sorted(name for name in self.names if name.endswith("/index.html")):
+            variant = name.removesuffix("/index.html").partition("/simple/")[0]
+            for link in links_on(name, self.read(name) or b""):
+                path = f"{variant}/{link.file}"
+                if link.leads_to(path) and "data-upload-time" in link.attributes:
+                    # A link with no metadata may have the hash of half a file, so it binds nothing.
+                    promised[path] = link.sha256 if "data-core-metadata" in link.attributes else ""
+        return promised

@@ -3,20 +3,20 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from html.parser import HTMLParser
-from urllib.parse import unquote, urljoin
 
 from build_support.config.index import IndexSettings
 from build_support.index.address import find_address
-from build_support.index.admission import lacking_pjrt
 from build_support.index.catalog import CATALOG, METADATA, Entry
 from build_support.index.channel import Channel
 from build_support.index.describe import RENAMED_ONLY
+from build_support.index.exposure import leaks
+from build_support.index.intake import has_changed
+from build_support.index.links import links_on
 from build_support.index.pages import FRONT, any_project_folder, by_page, once_each
-from build_support.index.sets import build_number, repaired
+from build_support.index.sets import build_number, lacking_pjrt, repaired
 from build_support.index.site import WEBSITE, Site, stored_names
+from build_support.index.stores import existing_store
 from build_support.index.stores.protocol import Store, each
-from build_support.index.upkeep import existing_store
 
 _REPAIR = "`jax-wheels check --repair` mends it"
 
@@ -25,7 +25,7 @@ _REPAIR = "`jax-wheels check --repair` mends it"
 class CheckResult:
     wheels: int
     errors: list[str]
-    warnings: list[str]  # These are about wheels that were faulty before we took the store over.
+    warnings: list[str]  # These are about faulty files that we did not store ourselves.
 
 
 def check(settings: IndexSettings, *, deep: bool = False, repair: bool = False) -> CheckResult:
@@ -34,17 +34,22 @@ def check(settings: IndexSettings, *, deep: bool = False, repair: bool = False) 
     if repair:
         with Site(store, settings).editing() as channel:
             channel.pages = {}
-            for entry in channel.listed():
+            for entry in channel.stored():
                 entry.yanked = channel.stored_yank(entry.path)
                 if deep and _wrong_metadata(store, entry):
                     channel.adopt(entry.path)
     channel = Channel(store)
-    entries = channel.listed()
-    errors = [*_blobs(channel), *_pages(channel)]
-    errors += [f"{e.path} needs {e.pjrt}: publish it" for e in lacking_pjrt(entries, entries)]
+    if CATALOG in channel.names:
+        each(channel.examine, channel.unknown(), store.remote)  # This sets the unusable apart.
+    entries, stored = channel.listed(), channel.stored()
+    errors = [*_blobs(channel), *_pages(channel, settings)]
+    errors += [f"{e.path} needs {e.pjrt}: publish it" for e in lacking_pjrt(stored, stored)]
     if deep:
-        errors += filter(None, each(lambda e: _wrong_bytes(store, e), entries, store.remote))
-    warnings = list(_old_faults(entries))
+        errors += filter(None, each(lambda e: _wrong_bytes(store, e), stored, store.remote))
+    if settings.private:
+        errors += leaks(channel, settings)
+    warnings = [f"{path} {why}" for path, why in sorted(channel.unusable.items())]
+    warnings += _old_faults(entries)
     if not errors:
         find_address(store, settings, any_project_folder(entries))  # It warns of a dead URL.
     return CheckResult(len(entries), errors, warnings)
@@ -70,14 +75,14 @@ def _blobs(channel: Channel) -> Iterator[str]:
             yield f"{path}: the catalog and the yank marker disagree: {_REPAIR}"
 
 
-def _pages(channel: Channel) -> Iterator[str]:
+def _pages(channel: Channel, settings: IndexSettings) -> Iterator[str]:
     entries = channel.listed()
     linked = by_page(entries) | {FRONT: once_each(entries)}
     linked |= {f"{e.variant}/simple/{FRONT}": [] for e in entries if e.variant and e.name}
     # An account that keeps no slash names at all is served through its other pages.
     slash_names = any(name.endswith("/") for name in channel.names)
     copies = [(channel.store, "", slash_names)]
-    if website := channel.store.website():
+    if not settings.private and (website := channel.store.website()):
         copies.append((website, WEBSITE, False))
     for store, prefix, slashes in copies:
         for page, wheels in linked.items():
@@ -91,34 +96,20 @@ def _pages(channel: Channel) -> Iterator[str]:
                     yield f"{prefix}{name} is not the page that the catalog knows: {_REPAIR}"
 
 
-class _Links(HTMLParser):
-    def __init__(self, page: bytes) -> None:
-        super().__init__()
-        self.found: list[dict[str, str | None]] = []
-        self.feed(page.decode(errors="replace"))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "a" and ".whl" in (dict(attrs).get("href") or ""):
-            self.found.append(dict(attrs))
-
-
 def _wrong_links(name: str, page: bytes, wheels: list[Entry]) -> str | None:
     expected = {entry.file: entry for entry in wheels}
-    for link in _Links(page).found:
-        url, _, digest = urljoin(f"http://channel/{name}", link["href"]).partition("#sha256=")
-        file = unquote(url.rpartition("/")[2])
-        entry = expected.pop(file, None)
-        if entry is None or not unquote(url).endswith(f"/{entry.path}"):
-            return f"should not link to {file}"
-        if digest != entry.sha256 or link.get("data-yanked") != entry.yanked:
-            return f"has the wrong hash or yank for {file}"
+    for link in links_on(name, page):
+        entry = expected.pop(link.file, None)
+        if entry is None or not link.leads_to(entry.path):
+            return f"should not link to {link.file}"
+        if link.sha256 != entry.sha256 or link.attributes.get("data-yanked") != entry.yanked:
+            return f"has the wrong hash or yank for {link.file}"
     return f"lacks {min(expected)}" if expected else None
 
 
 def _wrong_bytes(store: Store, entry: Entry) -> str | None:
-    with store.fetched(entry.path) as blob, blob.file.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != entry.sha256:
-            return f"{entry.path} has changed: put the file with SHA-256 {entry.sha256} back"
+    if has_changed(store, entry):
+        return f"{entry.path} has changed: put the file with SHA-256 {entry.sha256} back"
     if _wrong_metadata(store, entry):
         return f"{entry.path}{METADATA} is wrong: `jax-wheels check --deep --repair` mends it"
     return None

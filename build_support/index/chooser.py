@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from build_support.index.address import Address
 from build_support.index.catalog import Entry
-from build_support.index.describe import RENAMED_ONLY
 from build_support.index.install import Commands, commands
-from build_support.index.sets import WheelSet, wheel_sets
+from build_support.index.sets import WheelSet, in_order_of_offer
 
 # Commands for each system, Python and CUDA, by whether they are nightlies. The table has the rest.
 _SHOWN = {False: 8, True: 3}
@@ -51,13 +50,6 @@ def chooser(entries: list[Entry], address: Address) -> Chooser:
         Cell(tuple(map(list.index, axes.values(), cell)), shown) for cell, shown in offers.items()
     ]
     return Chooser(axes, cells, any(offer.with_nvidia for c in cells for offer in c.offers))
-
-
-def in_order_of_offer(entries: list[Entry]) -> list[WheelSet]:
-    """The sets that can be installed: releases, then nightlies, then the canary."""
-    usable = [entry for entry in entries if entry.faults.keys() <= {RENAMED_ONLY}]
-    found = [wheels for wheels in wheel_sets(usable) if not wheels.yanked]
-    return sorted(found, key=lambda s: (s.package == "canary", s.version.is_devrelease))
 
 
 def _cuda(variant: str) -> str:

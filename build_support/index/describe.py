@@ -26,19 +26,17 @@ class Described(NamedTuple):
 
 def describe(file: Path, path: str, uploaded: datetime, beside: Record | None = None) -> Described:
     """Faults go into the entry. `beside` is the build record of a wheel that holds none."""
-    entry = Entry(
-        path=path,
-        sha256=files.sha256(file),
-        size=file.stat().st_size,
-        uploaded=uploaded.replace(microsecond=0),
-    )
+    entry = Entry(path=path, sha256="", size=0, uploaded=uploaded.replace(microsecond=0))
+    metadata = record = None
     try:
         with open_wheel(file) as archive:
             entry.faults = dict(faults_of(archive))
-            metadata = archive.metadata
-            record = record_of(archive) or beside
+            metadata, record = archive.metadata, record_of(archive) or beside
     except BadWheelError as error:
         entry.faults.setdefault(*error.fault)
+    # The hash comes second: a file that someone is still copying may have become whole meanwhile.
+    entry.sha256, entry.size = files.sha256(file), file.stat().st_size
+    if metadata is None:
         return Described(entry, None)
 
     entry.requires_python = metadata.requires_python
@@ -54,6 +52,15 @@ def describe(file: Path, path: str, uploaded: datetime, beside: Record | None = 
         return Described(entry, None)
     entry.metadata = hashlib.sha256(metadata.raw).hexdigest()
     return Described(entry, metadata.raw)
+
+
+def unfinished(entry: Entry) -> str | None:
+    """The fault that shows a copy cut short. No installer can unpack such a file."""
+    for name in ("truncated", "not-a-wheel", "corrupt") if entry.faults else ():
+        # An archive that only disagrees with its RECORD is whole, and pip installs it.
+        if name in entry.faults and not entry.faults[name].startswith("RECORD"):
+            return entry.faults[name]
+    return None
 
 
 def _role(requirement: str) -> str | None:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from packaging.version import Version
 
 from build_support.index.address import Address
+from build_support.index.catalog import Entry
 from build_support.index.sets import WheelSet
 from build_support.releases.jax import nearest, releases
 from build_support.releases.packages import project_of
@@ -85,6 +86,14 @@ def commands(wheels: WheelSet, address: Address, *, nvidia: bool = False) -> Com
         uv_project=_uv_project(source, flat, simple, pins, [*by_url, *others]),
         poetry="\n".join(poetry),
     )
+
+
+def plain_command(wheels: list[Entry], address: Address) -> str:
+    """A pip command for the newest of each project among wheels of one variant that form no set."""
+    names = sorted(filter(None, (w.name for w in wheels)), key=lambda n: Version(n.version))
+    newest = {canonical(name.project): name.version for name in names}
+    pins = _quoted(*(f"{project}=={version}" for project, version in sorted(newest.items())))
+    return f"pip install {address.pip_option(wheels[0].variant)} {pins}"
 
 
 def _uv_project(name: str, flat: str, simple: str | None, pins: list[str], rest: list[str]) -> str:

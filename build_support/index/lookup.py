@@ -21,6 +21,7 @@ def published(settings: IndexSettings, *, online: bool) -> dict[tuple[str, str],
     # Read the few wheels that a killed run left, but never a whole container without a catalog.
     if CATALOG in channel.names or not channel.store.remote:
         channel.learn(channel.unknown())
-    keys = {entry.path: entry.key for entry in channel.listed()}
-    taken = [*channel.entries, *channel.pruned, *channel.unknown()]
+    keys = {entry.path: entry.key for entry in channel.stored()}
+    taken = [*channel.entries, *channel.pruned, *channel.unknown(), *channel.unusable]
+    taken += [path for path, sha256 in channel.promised.items() if sha256]
     return {path.rpartition("/")[::2]: keys.get(path) for path in taken}

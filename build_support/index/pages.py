@@ -41,14 +41,17 @@ def pages_of(path: str) -> list[str]:
 
 
 def by_page(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
-    """The wheels that each page of a variant links to; project pages come first."""
+    """The wheels that each page of a variant links to, in the order of writing.
+
+    Plugins' pages come after the other projects', so a kill never leaves one without its PJRT.
+    """
     projects, variants = defaultdict(list), defaultdict(list)
     for entry in entries:
         if entry.variant:
             variants[f"{entry.variant}/{FRONT}"].append(entry)
             if "bad-name" not in entry.faults:
                 projects[project_folder(entry.path) + FRONT].append(entry)
-    return projects | variants
+    return dict(sorted(projects.items(), key=lambda page: bool(page[1][-1].pjrt))) | variants
 
 
 def once_each(entries: Iterable[Entry]) -> list[Entry]:
@@ -96,7 +99,10 @@ class Renderer:
             yield name, self._render("links.html", name, base, title=title, wheels=wheels)
         for variant, names in projects.items():
             name = f"{variant}/simple/{FRONT}"
-            yield name, self._render("projects.html", name, base, variant=variant, projects=names)
+            yield (
+                name,
+                self._render("projects.html", name, base, variant=variant, projects=sorted(names)),
+            )
 
     def for_people(self, entries: list[Entry], base: str | None, address: Address) -> Page:
         wheels = sorted(once_each(entries), key=lambda entry: entry.uploaded, reverse=True)

@@ -1,27 +1,22 @@
 """`publish`: upload a folder of wheel sets, and render the index."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from build_support.base import console
-from build_support.base.errors import Error, UsageError
+from build_support.base.errors import UsageError
 from build_support.config.index import IndexSettings
+from build_support.index import advice
 from build_support.index.address import PLACEHOLDER, Address
 from build_support.index.admission import Admission, admit
-from build_support.index.batch import LocalWheel, read_batch
-from build_support.index.catalog import METADATA, RECORD, Entry
+from build_support.index.batch import read_batch
+from build_support.index.catalog import Entry
 from build_support.index.channel import Channel
-from build_support.index.chooser import in_order_of_offer
-from build_support.index.install import commands
+from build_support.index.intake import store_all, upload
 from build_support.index.sets import is_canary
 from build_support.index.site import Site
 from build_support.index.stores import open_store
-from build_support.index.stores.protocol import Progress, Store, each
-from build_support.wheels.record import sidecar
+from build_support.index.stores.protocol import Store
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,9 @@ class Publication:
     location: str
     added: list[str]  # As `<variant>/<wheel>`.
     skipped: list[str]
-    page: str | None = None  # None in a dry run, or if the index is private.
+    pruned: list[str]  # These were passed over.
+    notes: list[str]
+    page: str | None = None  # None in a dry run, or if nobody can read the index.
     install: tuple[str, ...] = ()  # A pip command for each variant that was given.
 
 
@@ -37,95 +34,57 @@ def publish(settings: IndexSettings, folder: Path | None, *, dry_run: bool = Fal
     """Publish `folder/<variant>/*.whl`. With no folder, render what the store holds."""
     store = open_store(settings)
     site = Site(store, settings)
+    if folder and not store.remote:
+        _refuse_nesting(Path(store.location), folder.resolve())
     batch = {local.entry.path: local for local in read_batch(folder)} if folder else {}
     entries = [local.entry for local in batch.values()]
     if store.remote and not settings.allow_canary and any(map(is_canary, entries)):
         raise UsageError(
             f"{folder} holds the canary's wheels, which are a test of the toolchain and not JAX.",
-            "Move them away, or give `--allow-canary` to publish them to Azure too.",
+            f"Move them away, or give `--allow-canary` to publish them to {store.location} too.",
         )
     if dry_run:
-        return preview(store, entries)
+        channel = previewed(store, entries)
+        return publication(channel, entries, admit(channel, entries), None)
 
     with site.editing() as channel:
         admission = admit(channel, entries)
         size = sum(entry.size for entry in admission.new)
         with console.transfer(f"{len(admission.new)} wheel(s) to upload", size) as progress:
-            store_all(channel, admission, lambda e: _upload(channel, batch[e.path], progress))
-    return publication(channel, admission, site.address)
+            store_all(channel, admission, lambda e: upload(channel, batch[e.path], progress))
+    return publication(channel, entries, admission, site.address)
 
 
-def preview(store: Store, entries: list[Entry]) -> Publication:
-    """What would be added, with no lock and no write."""
+def _refuse_nesting(channel: Path, folder: Path) -> None:
+    inside = channel.relative_to(folder).parts if channel.is_relative_to(folder) else ()
+    if inside and not any(part.startswith(".") for part in inside):  # Hidden ones are not read.
+        raise UsageError(
+            f"The index {channel} would lie inside {folder}, the folder that is being published.",
+            "Give `--to` a folder outside it, such as `--to site` beside `dist`.",
+        )
+
+
+def previewed(store: Store, batch: list[Entry]) -> Channel:
+    """The channel, knowing enough to judge this batch, with no lock and no write."""
     channel = Channel(store)
-    files = {entry.file.lower() for entry in entries}
+    files = {entry.file.lower() for entry in batch}
     unknown = {path: path.rpartition("/")[2].lower() for path in channel.unknown()}
     channel.learn(path for path, file in unknown.items() if file in files or "pjrt" in file)
-    return publication(channel, admit(channel, entries), None)
+    return channel
 
 
-def publication(channel: Channel, admission: Admission, address: Address | None) -> Publication:
-    added = sorted([entry.path for entry in admission.new] + [path for path, _ in admission.shared])
-    skipped = [entry.path for entry in admission.present]
+def publication(
+    channel: Channel, batch: list[Entry], admission: Admission, address: Address | None
+) -> Publication:
+    """What to tell the user. There is no `address` in a dry run."""
+    added, skipped = admission.added, [entry.path for entry in admission.present]
+    pruned = sorted(entry.path for entry in admission.pruned)
+    notes = advice.notes(channel, batch, admission)
     if address is None or not address.readable:
-        return Publication(channel.store.location, added, skipped)
-    if address.files == PLACEHOLDER:
-        local = Path(channel.store.location).as_uri()
-        address = Address(local, local)
-    given = [channel.entries[path] for path in added + skipped]
-    jaxes = [entry for entry in channel.listed() if entry.file.startswith("jax-")]
-    best = {wheels.variant: wheels for wheels in reversed(in_order_of_offer(given + jaxes))}
-    install = tuple(
-        commands(best[variant], address).pip
-        if variant in best
-        else f"pip install {address.pip_option(variant)} PROJECT==VERSION"
-        for variant in sorted({entry.variant for entry in given})
-    )
+        return Publication(channel.store.location, added, skipped, pruned, notes)
+    if address.private and address.files == PLACEHOLDER and channel.store.remote:
+        notes.append("The index is private. These addresses work while `jax-wheels serve` runs.")
+    address = address.on_this_machine(channel.store)
+    install = advice.install_commands(channel, {*added, *skipped}, address)
     page = f"{address.files}/index.html"
-    return Publication(channel.store.location, added, skipped, page, install)
-
-
-def store_all(channel: Channel, admission: Admission, put: Callable[[Entry], None]) -> None:
-    """Plugins go last, so that a killed run never leaves one without its PJRT."""
-    for plugins in (False, True):
-        each(put, [e for e in admission.new if bool(e.pjrt) == plugins], channel.store.remote)
-        for path, first in admission.shared:
-            if bool(first.pjrt) == plugins:
-                copy(channel, path, channel, channel.entries[first.path])
-
-
-def _upload(channel: Channel, local: LocalWheel, progress: Progress) -> None:
-    local.require_unchanged()
-    path, beside = local.entry.path, sidecar(local.file)
-    _place_record(channel, path, beside.read_bytes() if beside.is_file() else None)
-    stored = channel.store.add(path, local.file, progress)
-    _enter(channel, path, local.entry, local.metadata, stored)
-
-
-def copy(channel: Channel, path: str, source: Channel, entry: Entry) -> None:
-    """Copy a wheel inside the store, from another variant or channel."""
-    _place_record(channel, path, source.read(entry.path + RECORD))
-    stored = channel.store.copy(path, source.store, entry.path)
-    metadata = source.read(entry.path + METADATA) if entry.metadata else None
-    _enter(channel, path, entry, metadata, stored)
-
-
-def _place_record(channel: Channel, path: str, data: bytes | None) -> None:
-    """The record goes first, or a later run would take its wheel for one that has none."""
-    if data is None:
-        channel.delete(path + RECORD)
-    else:
-        channel.write(path + RECORD, data)
-
-
-def _enter(channel: Channel, path: str, like: Entry, metadata: bytes | None, stored: bool) -> None:
-    if stored and (metadata is not None or not like.metadata):
-        now = datetime.now(UTC).replace(microsecond=0)
-        fresh = replace(like, path=path, uploaded=now, yanked=None)
-        channel.enter(channel.entries.get(path, fresh), metadata)
-    # If only the answer to an upload was lost, its retry finds the name taken by the same bytes.
-    elif channel.adopt(path).sha256 != like.sha256:
-        raise Error(
-            f"Something else stored {channel.store.location}/{path} during this run.",
-            "Stop that other uploader, and give your wheel a higher `--build-tag`.",
-        )
+    return Publication(channel.store.location, added, skipped, pruned, notes, page, install)

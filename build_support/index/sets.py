@@ -3,12 +3,17 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from build_support.index.catalog import Entry
+from build_support.index.describe import RENAMED_ONLY
 from build_support.releases.packages import Project, project_of
 
 version_of = functools.cache(Version)
@@ -42,6 +47,16 @@ class WheelSet:
     def yanked(self) -> bool:
         return any(wheel.yanked is not None for wheel in self.wheels)
 
+    @property
+    def size(self) -> int:
+        return sum(wheel.size for wheel in self.wheels)
+
+    @property
+    def whole(self) -> bool:
+        """PyPI can stand in for the jaxlib of a release, but not for that of a nightly."""
+        roles = {place.role for wheel in self.wheels if (place := place_of(wheel))}
+        return "jaxlib" in roles or not self.version.is_devrelease
+
 
 def place_of(entry: Entry) -> Project | None:
     return _project_of(entry.name.project) if entry.name else None
@@ -69,8 +84,53 @@ def repaired(entries: list[Entry]) -> set[str]:
     return {e.path for e in entries if e.faults and sound.get(slot(e), -1) > build_number(e)}
 
 
-def wheel_sets(entries: Iterable[Entry]) -> list[WheelSet]:
-    """JAX's and the canary's sets, newest first. Other projects form none."""
+def slot_of(entry: Entry) -> object:
+    """Equal for the wheels among which an installer chooses, given a version with no label."""
+    if not (name := entry.name):
+        return entry.path
+    return entry.variant, name.project, name.version.partition("+")[0], name.abi, name.system
+
+
+def lacking_pjrt(available: Iterable[Entry], wheels: Iterable[Entry]) -> list[Entry]:
+    """The plugins among `wheels` that could not be installed from their variant."""
+    versions: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for entry in available:
+        if "pjrt" in entry.file.lower() and (name := entry.name):
+            versions[entry.variant, canonicalize_name(name.project), name.system].add(name.version)
+
+    def is_served(plugin: Entry) -> bool:
+        assert plugin.name
+        # Nearly every pin is exact and spelt as the file is, which saves parsing thousands.
+        project, _, pinned = str(plugin.pjrt).partition("==")
+        if pinned in versions[plugin.variant, project, plugin.name.system]:
+            return True
+        try:
+            wanted = Requirement(str(plugin.pjrt))
+        except InvalidRequirement:
+            return False
+        for system in (plugin.name.system, "any"):
+            found = versions[plugin.variant, canonicalize_name(wanted.name), system]
+            own = {plugin.name.version} & found
+            if any(wanted.specifier.contains(v, prereleases=True) for v in chain(own, found)):
+                return True
+        return False
+
+    return [wheel for wheel in wheels if wheel.pjrt and not is_served(wheel)]
+
+
+def in_order_of_offer(entries: list[Entry]) -> list[WheelSet]:
+    """The sets that can be installed: releases, then nightlies, then the canary."""
+    usable = [entry for entry in entries if entry.faults.keys() <= {RENAMED_ONLY}]
+    found = [wheels for wheels in wheel_sets(usable) if wheels.whole and not wheels.yanked]
+    return sorted(found, key=lambda s: (s.package == "canary", s.version.is_devrelease))
+
+
+def wheel_sets(entries: Iterable[Entry], preferred: Container[str] = ()) -> list[WheelSet]:
+    """The sets, newest first. Of two builds of one wheel, a `preferred` path is taken first."""
+
+    def preference(entry: Entry) -> tuple[bool, bool, bool, int]:
+        return entry.yanked is None, entry.path in preferred, "+" in entry.file, build_number(entry)
+
     # A source is a version and, for a fork, the part of the label that follows the variant's.
     slots: dict[tuple[str, str, str, str], dict[tuple[str, str, str], Entry]] = defaultdict(dict)
     for entry in entries:
@@ -79,7 +139,7 @@ def wheel_sets(entries: Iterable[Entry]) -> list[WheelSet]:
             source = slots[entry.variant, place.package, public, label.partition(".")[2]]
             python = _ANY if place.role in ("pjrt", "jax") else _python(name.python, name.abi)
             slot = (place.role, _system(name.platform), python)
-            source[slot] = max(source.get(slot, entry), entry, key=_preference)
+            source[slot] = max(source.get(slot, entry), entry, key=preference)
 
     # A monolithic jaxlib's label is fixed, so it does not say which jax was built along with it.
     jaxes = [(key[:3], source[_JAX]) for key, source in slots.items() if _JAX in source]
@@ -112,18 +172,18 @@ def wheel_sets(entries: Iterable[Entry]) -> list[WheelSet]:
     return sorted(found, key=_recency, reverse=True)
 
 
-def _recency(found: WheelSet) -> tuple[Version, bool, Version]:
-    return version_of(found.version.public), found.variant != "cpu", found.version
+def _recency(found: WheelSet) -> tuple[Version, bool, tuple[Version, datetime]]:
+    return version_of(found.version.public), found.variant != "cpu", _age(found.main)
 
 
-def _preference(entry: Entry) -> tuple[bool, bool, int]:
-    """As installers choose."""
-    return entry.yanked is None, "+" in entry.file, build_number(entry)
+def _rank(entry: Entry) -> tuple[bool, tuple[Version, datetime]]:
+    return entry.yanked is None, _age(entry)
 
 
-def _rank(entry: Entry) -> tuple[bool, Version]:
+def _age(entry: Entry) -> tuple[Version, datetime]:
+    """A fork's label ends in TIME.gHASH or TIME.COUNT.gHASH, and the hash says nothing of age."""
     assert entry.name
-    return entry.yanked is None, version_of(entry.name.version)
+    return version_of(re.sub(r"(?<=\d)\.g[0-9a-f]+$", "", entry.name.version)), entry.uploaded
 
 
 def _if_upstream(entry: Entry | None) -> Entry | None:

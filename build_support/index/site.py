@@ -27,7 +27,7 @@ class Site:
         self._url = channel_url(store, settings)
         if settings.url_mode == "absolute" and not self._url:
             raise UsageError(
-                "Absolute links need the address at which the folder is served.",
+                "Absolute links need the address at which the index is served.",
                 "Give `--base-url`, or leave `--url-mode` out.",
             )
 
@@ -39,20 +39,21 @@ class Site:
             channel = Channel(self._store)
             channel.catch_up()
             yield channel
-            self._update(channel)
-            channel.sweep()
+            self.commit(channel)
 
-    def _update(self, channel: Channel) -> None:
+    def commit(self, channel: Channel) -> None:
+        """Make the pages follow the channel, and then delete what was pruned."""
         # Until the end, the stored catalog vouches for no page: after a kill, all are rewritten.
         known, channel.pages = channel.pages, {}
         channel.save()
         entries = channel.listed()
         base = None if self._settings.url_mode == "relative" else self._url
         writers = [_PageWriter(self._store, channel.names, "", base, known)]
-        if website := self._store.website():
+        if not self._settings.private and (website := self._store.website()):  # It is public.
             writers.append(_PageWriter(website, website.names(), WEBSITE, self._url, known))
 
-        gone = channel.pruned | (channel.entries.keys() - channel.names)
+        known_paths = {*channel.pruned, *channel.promised, *channel.entries}
+        gone = known_paths.difference(entry.path for entry in entries)
         for writer in writers:
             for page in self._renderer.for_installers(entries, writer.base):
                 writer.put(page)
@@ -62,10 +63,11 @@ class Site:
             writer.put(self._renderer.for_people(entries, writer.base, self.address))
             channel.pages |= writer.digests
         channel.save()
+        channel.sweep()
 
 
 def stored_names(page: str, slash_names: bool) -> list[str]:
-    """Blob storage answers for `simple/jaxlib/` only if a blob has that very name."""
+    """An object store answers for `simple/jaxlib/` only if a blob has that very name."""
     return [page, page.removesuffix(FRONT)] if slash_names and "/simple/" in page else [page]
 
 
@@ -86,9 +88,12 @@ class _PageWriter:
         for stored in stored_names(name, self._slash_names):
             if stored not in self._names or self._known.get(self._prefix + name) != digest:
                 self._store.write(stored, data)
+                self._names.add(stored)
 
     def remove_unless_put(self, pages: set[str]) -> None:
-        for name in sorted(pages & self._names, reverse=True):
+        # A page goes before the deeper pages that it links to.
+        for name in sorted(pages & self._names, key=lambda name: (name.count("/"), name)):
             if self._prefix + name not in self.digests:
                 for stored in reversed(stored_names(name, self._slash_names)):
                     self._store.delete(stored)
+                    self._names.discard(stored)

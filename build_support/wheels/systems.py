@@ -56,6 +56,12 @@ def corrected(platform: str, binaries: Iterable[Binary]) -> tuple[str, str]:
     return platform, ""
 
 
+def glibc_of(platform: str) -> int | None:
+    """The N of the oldest glibc 2.N on which a platform tag installs, if it is a manylinux one."""
+    found = re.findall(r"(manylinux\d+)|manylinux_2_(\d+)", platform)
+    return min((int(level or _LEVEL_OF_OLD_TAG.get(old, 0)) for old, level in found), default=None)
+
+
 def macos_needed(platform: str, binaries: Iterable[Binary]) -> str | None:
     """The macOS that the libraries need, if it is newer than the tag says."""
     needed = max((binary.macos for binary in binaries), default=(0, 0))

@@ -1,3 +1,6 @@
+import functools
+import uuid
+
 import jinja2
 import pytest
 
@@ -6,6 +9,7 @@ from build_support.config.index import IndexSettings
 from build_support.index.stores import open_store
 from tests.index.proxy import proxied
 from tests.support.azurite import azurite
+from tests.support.minio import minio
 
 _compile, _compiled = jinja2.Environment.compile, {}
 
@@ -51,7 +55,36 @@ def in_folder(tmp_path):
     return IndexSettings(to=str(tmp_path / "site"))
 
 
-@pytest.fixture(params=["in_folder", pytest.param("on_azure", marks=pytest.mark.slow)])
+@pytest.fixture(scope="session")
+def _minio(tmp_path_factory):
+    import botocore.session
+
+    with minio(tmp_path_factory.mktemp("minio")) as running, pytest.MonkeyPatch.context() as patch:
+        # Each client would parse S3's description again, which takes longer than most tests.
+        loader = functools.cache(botocore.session.create_loader)
+        patch.setattr(botocore.session, "create_loader", loader)
+        yield running
+
+
+@pytest.fixture
+def s3(_minio, monkeypatch):
+    """A server whose variables are set."""
+    for name, value in _minio.variables.items():
+        monkeypatch.setenv(name, value)
+    return _minio
+
+
+@pytest.fixture
+def on_s3(s3):
+    """Settings for a new public bucket."""
+    bucket = uuid.uuid4().hex
+    s3.create_bucket(bucket, public=True)
+    return IndexSettings(to=f"s3://{bucket}/team/jax")
+
+
+@pytest.fixture(
+    params=["in_folder", *(pytest.param(n, marks=pytest.mark.slow) for n in ("on_azure", "on_s3"))]
+)
 def anywhere(request):
     """Settings for each kind of store in turn."""
     return request.getfixturevalue(request.param)
@@ -73,4 +106,13 @@ def proxy(azure, monkeypatch):
     monkeypatch.setattr(azure_account, "BACKOFF", 0)
     with proxied(azure) as running:
         monkeypatch.setenv(azure_account.CONNECTION_STRING, running.connection_string)
+        yield running
+
+
+@pytest.fixture
+def s3_proxy(s3, monkeypatch):
+    """Stands between the index and MinIO."""
+    monkeypatch.setattr("botocore.retryhandler.delay_exponential", lambda *_, **__: 0.001)
+    with proxied(s3) as running:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", running.endpoint)
         yield running

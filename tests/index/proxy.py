@@ -1,4 +1,4 @@
-"""A loopback proxy in front of Azurite, which counts traffic and can misbehave."""
+"""A loopback proxy in front of Azurite or MinIO, which counts traffic and can misbehave."""
 
 import http.client
 import threading
@@ -12,17 +12,27 @@ class Proxy(ThreadingHTTPServer):
 
     def __init__(self, account):
         super().__init__(("127.0.0.1", 0), _Handler)
-        endpoint = f"http://127.0.0.1:{self.server_address[1]}"
+        self.account = account
+        self.endpoint = f"http://127.0.0.1:{self.server_address[1]}"
         self.target = account.endpoint.removeprefix("http://")
-        self.url = f"{endpoint}/{account.name}"
-        self.connection_string = account.connection_string.replace(account.endpoint, endpoint)
         self.rule = lambda method, path: None
         self.requests = []
         self.sent = 0
+        self.rewrite = lambda method, path, headers: headers
+
+    @property
+    def url(self):
+        return f"{self.endpoint}/{self.account.name}"
+
+    @property
+    def connection_string(self):
+        return self.account.connection_string.replace(self.account.endpoint, self.endpoint)
 
 
 class _Handler(BaseHTTPRequestHandler):
     def forward(self):
+        if self.headers["Expect"]:  # Without this answer, boto3 waits a second before each body.
+            self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append((self.command, unquote(self.path)))
         action = self.server.rule(self.command, unquote(self.path))
@@ -33,7 +43,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         path = action if action and action.startswith("/") else self.path
         upstream = http.client.HTTPConnection(self.server.target)
-        upstream.request(self.command, path, body, dict(self.headers))
+        headers = {name: value for name, value in self.headers.items() if name != "Expect"}
+        upstream.request(self.command, path, body, self.server.rewrite(self.command, path, headers))
         response = upstream.getresponse()
         data = response.read()
         upstream.close()

@@ -14,9 +14,9 @@ from build_support.base.errors import Error, UsageError
 from build_support.config import azure_account
 from build_support.config.index import IndexSettings
 from build_support.index.check import check
+from build_support.index.promote import promote
 from build_support.index.publish import publish
 from build_support.index.stores import open_store
-from build_support.index.upkeep import promote
 from tests.index.helpers import contents, links, make_set
 from tests.support.azurite import KEY, azurite, token
 from tests.support.tools import jax_wheels
@@ -33,7 +33,7 @@ def wheel(dist):
 def test_wheels_are_cached_for_ever_and_pages_never(on_azure, azure, dist, wheel):
     publish(on_azure, dist)
     promote(on_azure, ["1"], [])
-    for_ever = "public, max-age=31536000, immutable"
+    for_ever = "max-age=31536000, immutable"
     expected = {
         f"cpu/{wheel.name}": ("application/octet-stream", for_ever),
         f"cpu/{wheel.name}.metadata": ("text/plain; charset=utf-8", for_ever),

@@ -20,10 +20,12 @@ from msgspec.structs import replace
 from build_support.base.errors import Error
 from build_support.config import azure_account
 from build_support.index.check import CheckResult, check
+from build_support.index.promote import promote
+from build_support.index.prune import prune
 from build_support.index.publish import publish
 from build_support.index.stores import lease, open_store
 from build_support.index.stores.folder import FolderStore
-from build_support.index.upkeep import promote, prune, yank
+from build_support.index.yank import yank
 from tests.index.helpers import assert_links_hold, files_on, make_set, renamed_only
 from tests.support.tools import ROOT, jax_wheels
 from tests.support.wheels import make_wheel
@@ -52,7 +54,7 @@ def fail_at(number, patch):
 
         return operation
 
-    for name in ("names", "read", "fetched", "write", "add", "copy", "delete"):
+    for name in ("names", "stream", "fetched", "write", "add", "copy", "delete"):
         patch.setattr(FolderStore, name, failing(getattr(FolderStore, name)))
 
 

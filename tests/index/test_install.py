@@ -3,11 +3,11 @@
 import pytest
 
 from build_support.index.channel import Channel
-from build_support.index.chooser import in_order_of_offer
 from build_support.index.install import requirements
 from build_support.index.publish import publish
+from build_support.index.sets import in_order_of_offer
 from build_support.index.stores import open_store
-from build_support.index.upkeep import yank
+from build_support.index.yank import yank
 from tests.index.helpers import LINUX, make_set
 from tests.support.wheels import make_wheel
 

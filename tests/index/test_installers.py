@@ -10,12 +10,12 @@ from build_support.base.paths import venv_python
 from build_support.config.azure_account import CONNECTION_STRING
 from build_support.index.address import Address
 from build_support.index.channel import Channel
-from build_support.index.chooser import in_order_of_offer
 from build_support.index.install import commands
 from build_support.index.publish import publish
 from build_support.index.serve import serving
+from build_support.index.sets import in_order_of_offer
 from build_support.index.stores import open_store
-from build_support.index.upkeep import yank
+from build_support.index.yank import yank
 from tests.index.helpers import make_set, put, renamed_only
 from tests.index.installing import (
     HERE,

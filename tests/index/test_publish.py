@@ -8,9 +8,10 @@ from build_support.config.index import IndexSettings
 from build_support.index import channel as channels
 from build_support.index.check import check
 from build_support.index.lookup import published
+from build_support.index.prune import prune
 from build_support.index.publish import publish
 from build_support.index.stores import open_store
-from build_support.index.upkeep import prune, yank
+from build_support.index.yank import yank
 from build_support.wheels.record import write_sidecar
 from tests.index.helpers import (
     assert_links_hold,
@@ -51,14 +52,14 @@ def test_a_link_carries_all_that_installers_read(in_folder, dist):
     assert "data-yanked" not in link
 
 
-def test_absolute_links_need_and_use_a_base_url(in_folder, dist):
+def test_absolute_links_need_and_use_a_base_url(in_folder, dist, mirror):
     make_set(dist)
     with pytest.raises(UsageError, match="--base-url"):
         publish(replace(in_folder, url_mode="absolute"), dist)
-    publish(replace(in_folder, url_mode="absolute", base_url="https://cdn.invalid/w/"), dist)
+    publish(replace(in_folder, url_mode="absolute", base_url=f"{mirror.url}/w/"), dist)
     for page in ("index.html", "cuda121/index.html", "cuda121/simple/jaxlib/index.html"):
         href = links(open_store(in_folder).read(page))[0]["href"]
-        assert href.startswith("https://cdn.invalid/w/unstable/cuda121/jax")
+        assert href.startswith(f"{mirror.url}/w/unstable/cuda121/jax")
 
 
 def test_the_same_bytes_again_change_nothing_and_read_no_wheel(anywhere, store, dist, monkeypatch):
@@ -185,13 +186,14 @@ def test_the_old_builders_container_is_taken_over(anywhere, store, dist, tmp_pat
         f"cuda121/{renamed.name}": renamed.read_bytes(),
         "cpu/jaxlib-0.4.13-py3-none-any.whl": make_wheel(tmp_path, "jaxlib", "0.4.13").read_bytes(),
         "cuda111/jaxlib-0.1.61+cuda111-cp38-none-win_amd64.whl": b"cut off",
-        "cuda111/more/odd name.whl": b"?",
+        "cuda111/more/odd name.whl": renamed.read_bytes(),
         "jaxlib-0.1.60-py3-none-any.whl": make_wheel(tmp_path, "jaxlib", "0.1.60").read_bytes(),
     }
     for name, data in (old | {"index.html": b"the old page", "notes.txt": b"mine"}).items():
         put(store, name, data)
     publish(anywhere, None)
-    assert files_on(store, "index.html") == sorted(name.split("/")[-1] for name in old)
+    whole = [name.split("/")[-1] for name, data in old.items() if data != b"cut off"]
+    assert files_on(store, "index.html") == sorted(whole)
     assert contents(store).items() >= (old | {"notes.txt": b"mine"}).items()
     assert "data-core-metadata" not in links(store.read("cuda121/index.html"))[0]
     assert_links_hold(store)
@@ -199,11 +201,14 @@ def test_the_old_builders_container_is_taken_over(anywhere, store, dist, tmp_pat
     assert (found.errors, len(found.warnings)) == ([], 3)
     assert "--label cuda12.cudnn89 --build-tag 1" in found.warnings[-1]
 
-    monkeypatch.delattr(channels.Channel, "examine")
+    with store.locked():
+        store.delete("cuda111/jaxlib-0.1.61+cuda111-cp38-none-win_amd64.whl")
     tag = "cp311-cp311-win_amd64"
     make_wheel(dist / "cuda121", "jaxlib", "0.4.13+cuda12.cudnn89", tag=tag, build="1")
-    publish(anywhere, dist)
-    assert len(check(anywhere).warnings) == 2
+    with monkeypatch.context() as patch:
+        patch.delattr(channels.Channel, "examine")
+        publish(anywhere, dist)
+    assert len(check(anywhere).warnings) == 1
     assert len(files_on(store, "cuda121/index.html")) == 2
 
 
@@ -215,7 +220,7 @@ def test_lookup_gives_keys_and_counts_pruned_names_as_taken(anywhere, dist):
     prune(anywhere, 1, act=True)
     expected = {("cpu", w.name): key for w, key in zip(wheels, [None, "k2", None], strict=True)}
     assert published(anywhere, online=True) == expected
-    assert published(anywhere, online=False) == (None if anywhere.to == "azure" else expected)
+    assert published(anywhere, online=False) == (None if open_store(anywhere).remote else expected)
 
 
 @pytest.mark.parametrize("ci", ["", "true"])

@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from build_support.base.errors import Error, UsageError
 from build_support.cli import main
 from build_support.index.check import check
+from build_support.index.promote import promote
+from build_support.index.prune import prune
 from build_support.index.publish import publish
 from build_support.index.stores import open_store
-from build_support.index.upkeep import promote, prune, yank
+from build_support.index.yank import yank
 from tests.index.helpers import assert_links_hold, contents, files_on, links, make_set
 from tests.support.tools import ROOT
 from tests.support.wheels import make_wheel
@@ -57,7 +59,7 @@ def test_undoing_a_yank_leaves_the_store_as_it_was(anywhere, store, dist):
     make_set(dist, variant="cpu")
     publish(anywhere, dist)
     before = contents(store)
-    assert len(yank(anywhere, ["0.4.30"], ["cuda121"], "")) == 3
+    assert len(yank(anywhere, ["0.4.30"], ["cuda121"], "").changed) == 3
     assert links(store.read("cuda121/simple/jaxlib/index.html"))[0]["data-yanked"] == ""
     assert "data-yanked" not in links(store.read("cpu/index.html"))[0]
     publish(anywhere, dist)
@@ -107,11 +109,14 @@ def test_prune_keeps_releases_and_the_newest_nights(anywhere, store, dist, tmp_p
     left = [name for name in store.names() if "20260101" in name or "/simple/jax/" in name]
     assert sorted(left) == [f"cuda121/{name}.pruned" for name in names(old)]
     assert check(anywhere).errors == []
-    with pytest.raises(Error, match="was pruned"):
-        publish(anywhere, tmp_path / "old")
+    # A plugin for a further Python is passed over too, since its PJRT is gone.
+    make_set(tmp_path / "old", "0.9.0.dev20260101", python="cp312")[0].unlink()
+    new = make_wheel(tmp_path / "old/cuda121", "tool", "1.dev2")
+    outcome = publish(anywhere, tmp_path / "old")
+    assert (outcome.added, len(outcome.pruned)) == ([f"cuda121/{new.name}"], 5)
     (tmp_path / "old/cuda121").rename(tmp_path / "old/cuda129")
-    with pytest.raises(Error, match="was pruned"):
-        publish(anywhere, tmp_path / "old")
+    outcome = publish(anywhere, tmp_path / "old")
+    assert (outcome.added, len(outcome.pruned)) == ([f"cuda129/{new.name}"], 5)
 
 
 def test_a_yanked_night_does_not_displace_the_last_good_one(in_folder, dist):
@@ -123,6 +128,7 @@ def test_a_yanked_night_does_not_displace_the_last_good_one(in_folder, dist):
 
 
 WHEEL = "cpu/tool-1-py3-none-any.whl"
+EMPTY_ZIP = b"PK\x05\x06" + bytes(18)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +148,7 @@ WHEEL = "cpu/tool-1-py3-none-any.whl"
         (f"{WHEEL}.metadata", None, "is missing", True),
         (f"{WHEEL}.metadata", bytes.upper, "is wrong", True),
         (f"{WHEEL}.yanked", lambda _: b'{"format": 1}', "disagree", True),
-        ("cpu/other-1-py3-none-any.whl", lambda _: b"x", "not in the catalog", True),
+        ("cpu/x-1-py3-none-any.whl", lambda _: EMPTY_ZIP, "not in the catalog", True),
         (WHEEL, None, "is gone", False),
         (WHEEL, lambda data: data[:-1], "bytes, not", False),
         (WHEEL, lambda data: data[::-1], "has changed", False),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from build_support.base import console
 from build_support.base.errors import UsageError
 from build_support.config import azure_account
-from build_support.config.index import IndexSettings
+from build_support.config.index import IndexSettings, remote_store
 from build_support.index.stores.protocol import Store
 
 
@@ -19,14 +19,15 @@ class StoreKind(NamedTuple):
 
 _KINDS = (
     StoreKind(r"azure", "azure", online=True),
+    StoreKind(r"s3:.*", "s3", online=True),
     StoreKind(r".*", "folder", online=False),
 )
 
 
 def destination(settings: IndexSettings) -> str | None:
     """`index.to` or its default. CI has no default folder, which would vanish with the runner."""
-    if settings.to:
-        return settings.to
+    if settings.to and not settings.to.isspace():
+        return remote_store(settings.to) or settings.to
     if azure_account.is_configured(settings):
         return "azure"
     return None if console.in_ci() else "site"
@@ -42,8 +43,19 @@ def open_store(settings: IndexSettings, channel: str | None = None) -> Store:
     if to is None:
         raise UsageError(
             "This is CI, and no Azure credentials are set, so there is no index to use.",
-            f"Set {azure_account.CONNECTION_STRING} or `index.account-url`, or give `--to FOLDER`.",
+            f"Set {azure_account.CONNECTION_STRING} or `index.account-url`, or give `--to` a "
+            "folder or s3://BUCKET.",
         )
     module = importlib.import_module(f"{__name__}.{kind_of(to).module}")
     store: Store = module.open_channel(to, channel or settings.channel, settings)
+    return store
+
+
+def existing_store(settings: IndexSettings) -> Store:
+    """A misspelt `--to` must not create an empty index."""
+    store = open_store(settings)
+    if not store.names():
+        raise UsageError(
+            f"There is no index in {store.location}.", "Check `--to` and `--channel`, or publish."
+        )
     return store

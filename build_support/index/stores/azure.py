@@ -1,6 +1,5 @@
 """A channel in an Azure Blob container."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -16,27 +15,31 @@ from azure.core.exceptions import (
 from azure.storage.blob import (
     BlobClient,
     BlobLeaseClient,
-    BlobProperties,
     BlobServiceClient,
     ContentSettings,
 )
 
 from build_support.base import console
-from build_support.base.errors import Error
+from build_support.base.errors import Error, UsageError
 from build_support.config import azure_account
 from build_support.config.index import IndexSettings
-from build_support.index.stores.lease import SECONDS, Lease
-from build_support.index.stores.protocol import Fetched, Progress, Store, headers_for
+from build_support.index.stores.lease import LOCK, SECONDS, Lease
+from build_support.index.stores.protocol import Fetched, Progress, Store, Stream, headers_for
+from build_support.index.stores.waiting import announced
 
-_LOCK = ".jax-wheels.lock"
 _TAKEN = (409, 412)  # Azure's answers when a name or a lease is taken already.
 
 
 def open_channel(to: str, channel: str, settings: IndexSettings) -> Store:
+    if len(channel) < 3:
+        raise UsageError(
+            f"Azure allows no container with a name as short as `{channel}`.",
+            "Give the channel a name of at least three characters.",
+        )
     return AzureStore(azure_account.service(settings), channel)
 
 
-class AzureStore:
+class AzureStore(Store):
     remote = True
 
     def __init__(self, service: BlobServiceClient, container: str, prefix: str = "") -> None:
@@ -45,12 +48,12 @@ class AzureStore:
         self._prefix = prefix
         self._lease: Lease | None = None
         self.location = f"{service.url.partition('?')[0].rstrip('/')}/{container}"
-        self.url: str | None = self.location
+        self.url = self.location
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        lock = self._blob(_LOCK)
-        with _explained(self.location):
+        lock = self._blob(LOCK)
+        with _request(self.location):
             if not lock.exists():
                 self._create(lock)
         with _BlobLease(lock, self.location) as self._lease:
@@ -60,49 +63,57 @@ class AzureStore:
         site = AzureStore(self._service, "$web", f"{self._container.container_name}/")
         site._lease = self._lease
         # These mean that the website is off, or that our credential is for one container alone.
-        with _explained(self.location), _ignoring(403, 404):
+        with _request(self.location), _ignoring(403, 404):
             next(site._container.list_blob_names(results_per_page=1).by_page())
             return site
         return None
 
     def how_to_make_public(self) -> str:
         return (
-            "To allow it:\n"
+            "To allow anonymous reads:\n"
             "  az storage account update --name ACCOUNT --allow-blob-public-access true\n"
             "  az storage container set-permission --account-name ACCOUNT --name "
             f"{self._container.container_name} --public-access blob"
         )
 
     def names(self) -> set[str]:
-        with _explained(self.location), _ignoring(404):
+        with _request(self.location), _ignoring(404):
             found = self._container.list_blob_names(name_starts_with=self._prefix or None)
-            return {name.removeprefix(self._prefix) for name in found} - {_LOCK}
+            return {name.removeprefix(self._prefix) for name in found} - {LOCK}
         return set()
 
     def sizes(self) -> dict[str, int]:
-        with _explained(self.location), _ignoring(404):
+        with _request(self.location), _ignoring(404):
             found = self._container.list_blobs(name_starts_with=self._prefix or None)
-            return {b.name.removeprefix(self._prefix): b.size for b in found if b.name != _LOCK}
+            return {b.name.removeprefix(self._prefix): b.size for b in found if b.name != LOCK}
         return {}
 
-    def read(self, name: str) -> bytes | None:
-        with _explained(self.location), _ignoring(404):
-            return self._blob(name).download_blob().readall()
-        return None
+    @contextmanager
+    def stream(self, name: str) -> Iterator[Stream | None]:
+        download = None
+        with _request(self.location), _ignoring(404):
+            download = self._blob(name).download_blob()
+        if download is None:
+            yield None
+            return
+        with _explained(self.location):
+            yield Stream(download.size, download.properties.last_modified, download.chunks())
+
+    def has(self, name: str) -> bool:
+        with _request(self.location):
+            return self._blob(name).exists()
 
     @contextmanager
     def fetched(self, name: str) -> Iterator[Fetched]:
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, Path(name).name)
-            with _explained(self.location), file.open("wb") as stream:
-                # A killed run may have left a copy under way, which reads as an empty blob.
-                properties = self._settled(name)
-                self._blob(name).download_blob().readinto(stream)
-            yield Fetched(file, properties.last_modified)
+        # A killed run may have left a copy under way, which reads as an empty blob.
+        with _request(self.location), _ignoring(404):
+            self._settled(name)
+        with super().fetched(name) as blob:
+            yield blob
 
     def write(self, name: str, data: bytes) -> None:
         self._confirm()
-        with _explained(self.location), _unless_a_folder(name):
+        with _request(self.location), _unless_a_folder(name):
             self._blob(name).upload_blob(
                 data, overwrite=True, content_settings=_settings(name), validate_content=True
             )
@@ -134,7 +145,7 @@ class AzureStore:
         assert isinstance(source, AzureStore)
         blob = self._blob(name)
         self._confirm()
-        with _explained(self.location), _ignoring(*_TAKEN):
+        with _request(self.location), _ignoring(*_TAKEN):
             url = source._blob(source_name).url
             blob.start_copy_from_url(url, match_condition=MatchConditions.IfMissing)
             self._settled(name)
@@ -145,7 +156,7 @@ class AzureStore:
 
     def delete(self, name: str) -> None:
         self._confirm()
-        with _explained(self.location), _unless_a_folder(name), _ignoring(404):
+        with _request(self.location), _unless_a_folder(name), _ignoring(404):
             self._blob(name).delete_blob()
 
     def _blob(self, name: str) -> BlobClient:
@@ -161,7 +172,7 @@ class AzureStore:
                     console.say(f"Created the container {self.location}, which is private")
                 lock.upload_blob(b"", overwrite=False)
 
-    def _settled(self, name: str) -> BlobProperties:
+    def _settled(self, name: str) -> None:
         """Wait until Azure has finished any copy to this blob."""
         while (properties := self._blob(name).get_blob_properties()).copy.status == "pending":
             time.sleep(1)
@@ -170,7 +181,6 @@ class AzureStore:
                 f"Azure's copy to {self.location}/{name} ended as {properties.copy.status}.",
                 "Delete that empty blob, which no page links to, and run the command again.",
             )
-        return properties
 
     def _confirm(self) -> None:
         if self._lease:
@@ -182,20 +192,27 @@ class _BlobLease(Lease):
         self._client, self._location = BlobLeaseClient(blob), location
 
     def acquire(self) -> bool:
-        with _explained(self._location), _ignoring(409):
+        with _request(self._location), _ignoring(409):
             self._client.acquire(SECONDS)
             return True
         return False
 
     def renew(self) -> bool:
-        with _explained(self._location), _ignoring(409):
+        with _request(self._location), _ignoring(409):
             self._client.renew()
             return True
         return False
 
     def release(self) -> None:
-        with _explained(self._location):
+        with _request(self._location):
             self._client.release(retry_total=0)
+
+
+@contextmanager
+def _request(location: str) -> Iterator[None]:
+    """For a call that should be quick. An upload shows its progress instead."""
+    with announced(location), _explained(location):
+        yield
 
 
 @contextmanager

@@ -6,18 +6,18 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from build_support.base import files
+from build_support.base import console, files
 from build_support.base.errors import UsageError
 from build_support.config.azure_account import CONNECTION_STRING
 from build_support.config.index import IndexSettings
-from build_support.index.stores.protocol import Fetched, Progress, Store
+from build_support.index.stores.protocol import CHUNK, Fetched, Progress, Store, Stream
 
 
 def open_channel(to: str, channel: str, settings: IndexSettings) -> Store:
     if "://" in to or "accountkey=" in to.lower():
         raise UsageError(
-            "`--to` takes a folder or the word `azure`, not an address.",
-            f"Give `--to azure`, and set {CONNECTION_STRING} or `index.account-url`.",
+            "`--to` takes a folder, the word `azure` or s3://BUCKET, and no other address.",
+            f"For Azure, give `--to azure`, and set {CONNECTION_STRING} or `index.account-url`.",
         )
     folder = Path(to).expanduser().resolve()
     if folder.is_file():
@@ -25,14 +25,15 @@ def open_channel(to: str, channel: str, settings: IndexSettings) -> Store:
     return FolderStore(folder / channel)
 
 
-class FolderStore:
-    url: str | None = None
+class FolderStore(Store):
+    url = None
     remote = False
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self.location = str(root)
         self._drafts = root / ".jax-wheels-drafts"
+        self._strays: set[str] = set()  # The user has been told of these.
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -44,24 +45,25 @@ class FolderStore:
             finally:
                 files.remove(self._drafts)
 
-    def website(self) -> None:
-        return None
-
     def how_to_make_public(self) -> str:
         return f"Let your web server serve {self.root} without a password."
 
     def names(self) -> set[str]:
-        return {name for name, _ in _walk(self.root)} if self.root.exists() else set()
+        return {name for name, _ in self._walk(self.root)} if self.root.exists() else set()
 
     def sizes(self) -> dict[str, int]:
-        found = _walk(self.root) if self.root.exists() else ()
+        found = self._walk(self.root) if self.root.exists() else ()
         return {name: item.stat().st_size for name, item in found}
 
-    def read(self, name: str) -> bytes | None:
-        try:
-            return (self.root / name).read_bytes()
-        except FileNotFoundError:
-            return None
+    @contextmanager
+    def stream(self, name: str) -> Iterator[Stream | None]:
+        if not os.path.isfile(self.root / name):  # noqa: PTH113 - Path's raises on a long name.
+            yield None
+            return
+        with (self.root / name).open("rb") as file:
+            status = os.fstat(file.fileno())
+            modified = datetime.fromtimestamp(status.st_mtime, UTC)
+            yield Stream(status.st_size, modified, iter(lambda: file.read(CHUNK), b""))
 
     @contextmanager
     def fetched(self, name: str) -> Iterator[Fetched]:
@@ -75,17 +77,13 @@ class FolderStore:
 
     def add(self, name: str, file: Path, progress: Progress) -> bool:
         target, draft = self.root / name, self._draft()
-        if target.exists():
+        if os.path.lexists(target):
             return False
         with file.open("rb", buffering=0) as source, draft.open("wb") as copy:
-            while chunk := source.read(2**18):
+            while chunk := source.read(CHUNK):
                 progress(copy.write(chunk))
         _move(draft, target)
         return True
-
-    def copy(self, name: str, source: Store, source_name: str) -> bool:
-        with source.fetched(source_name) as blob:
-            return self.add(name, blob.file, lambda _: None)
 
     def delete(self, name: str) -> None:
         files.remove(self.root / name)
@@ -95,6 +93,34 @@ class FolderStore:
     def _draft(self) -> Path:
         return self._drafts / os.urandom(8).hex()
 
+    def _walk(self, folder: Path, prefix: str = "") -> Iterator[tuple[str, "os.DirEntry[str]"]]:
+        """Every plain file. Whatever else someone has left here costs only a warning."""
+        with os.scandir(folder) as items:
+            for item in items:
+                if item.name.startswith("."):
+                    continue
+                try:
+                    item.name.encode()
+                    if item.is_file():
+                        yield prefix + item.name, item
+                    elif not item.is_dir():
+                        self._pass_over(item.path, "it is a dangling link or a special file")
+                    elif item.is_symlink() and folder.resolve().is_relative_to(
+                        Path(item).resolve()
+                    ):
+                        self._pass_over(item.path, "it links to a folder that holds it")
+                    else:
+                        yield from self._walk(Path(item), f"{prefix}{item.name}/")
+                except UnicodeEncodeError:
+                    self._pass_over(item.path, "its name is not UTF-8")
+                except OSError as error:
+                    self._pass_over(item.path, str(error.strerror).lower())
+
+    def _pass_over(self, path: str, why: str) -> None:
+        if path not in self._strays:
+            self._strays.add(path)
+            console.warn(f"{path} is passed over: {why}.")
+
 
 def _move(draft: Path, target: Path) -> None:
     try:
@@ -102,14 +128,3 @@ def _move(draft: Path, target: Path) -> None:
     except FileNotFoundError:
         target.parent.mkdir(parents=True, exist_ok=True)
         files.replace(draft, target)
-
-
-def _walk(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, "os.DirEntry[str]"]]:
-    with os.scandir(folder) as items:
-        for item in items:
-            if item.name.startswith("."):
-                continue
-            if item.is_dir():
-                yield from _walk(item.path, f"{prefix}{item.name}/")
-            else:
-                yield prefix + item.name, item

@@ -6,10 +6,12 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Self
 
 from build_support.base import console
 from build_support.base.errors import Error
 
+LOCK = ".jax-wheels.lock"
 # Azure's shortest lease. A publisher that dies holds up the others for no longer than this.
 SECONDS = 15
 RENEW_SECONDS = 4
@@ -29,7 +31,7 @@ class Lease(ABC):
     @abstractmethod
     def release(self) -> None: ...
 
-    def __enter__(self) -> "Lease":
+    def __enter__(self) -> Self:
         if not self._timed(self.acquire):
             console.say("Waiting for another publisher to finish with this channel")
             while not self._timed(self.acquire):

@@ -1,8 +1,9 @@
 """What the index asks of storage."""
 
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -11,6 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[int], None]  # It is told how many more bytes were sent.
 WORKERS = 4
+CHUNK = 2**18
 
 
 class Fetched(NamedTuple):
@@ -18,10 +20,17 @@ class Fetched(NamedTuple):
     modified: datetime
 
 
+class Stream(NamedTuple):
+    size: int
+    modified: datetime
+    chunks: Iterator[bytes]
+
+
 class Store(Protocol):
     """One channel's blobs, named with `/`. A reader sees a whole blob or none.
 
-    Every change is made while `locked`, and no other method creates anything.
+    Every change is made while `locked`, and no other method creates anything. A store inherits
+    from this class, to get the methods that have a body here.
     """
 
     location: str  # How messages name it.
@@ -34,6 +43,7 @@ class Store(Protocol):
 
     def website(self) -> "Store | None":
         """The channel's place in a static website, where there is one."""
+        return None
 
     def how_to_make_public(self) -> str:
         """The steps that let installers read the channel without a credential."""
@@ -43,10 +53,27 @@ class Store(Protocol):
     def sizes(self) -> dict[str, int]:
         """Each blob's size in bytes. This can be much slower than `names`."""
 
-    def read(self, name: str) -> bytes | None: ...
+    def stream(self, name: str) -> AbstractContextManager[Stream | None]:
+        """A blob of any size, in bounded memory. None if there is no such blob."""
 
-    def fetched(self, name: str) -> AbstractContextManager[Fetched]:
+    def has(self, name: str) -> bool:
+        with self.stream(name) as stream:
+            return stream is not None
+
+    def read(self, name: str) -> bytes | None:
+        with self.stream(name) as stream:
+            return b"".join(stream.chunks) if stream else None
+
+    @contextmanager
+    def fetched(self, name: str) -> Iterator[Fetched]:
         """A large blob as a local file of the same base name."""
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, Path(name).name)
+            with self.stream(name) as stream, file.open("wb") as copy:
+                if stream is None:
+                    raise FileNotFoundError(f"{self.location}/{name} is gone")
+                copy.writelines(stream.chunks)
+            yield Fetched(file, stream.modified)
 
     def write(self, name: str, data: bytes) -> None:
         """Create or replace a small blob."""
@@ -56,6 +83,8 @@ class Store(Protocol):
 
     def copy(self, name: str, source: "Store", source_name: str) -> bool:
         """As `add`, from a channel of the same store."""
+        with source.fetched(source_name) as blob:
+            return self.add(name, blob.file, lambda _: None)
 
     def delete(self, name: str) -> None:
         """A blob that is gone already is no error."""
@@ -63,7 +92,8 @@ class Store(Protocol):
 
 def headers_for(name: str) -> tuple[str, str]:
     """A blob's Content-Type and Cache-Control."""
-    for_ever = "public, max-age=31536000, immutable"
+    # With `public`, a shared cache could hand a private index's wheels to anyone.
+    for_ever = "max-age=31536000, immutable"
     if name.endswith(".whl"):
         return "application/octet-stream", for_ever
     if name.endswith(".metadata"):

@@ -1,0 +1,114 @@
+"""`promote`: copy whole sets from one channel to another."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from build_support.base import console
+from build_support.base.errors import Error, UsageError
+from build_support.config.index import RELEASES, UNSTABLE, IndexSettings
+from build_support.index.admission import Admission, admit, listing
+from build_support.index.catalog import PROMOTED, Entry
+from build_support.index.channel import Channel
+from build_support.index.intake import copy, require_intact, store_all
+from build_support.index.publish import Publication, previewed, publication
+from build_support.index.selection import select
+from build_support.index.sets import place_of, repaired, wheel_sets
+from build_support.index.site import Site
+from build_support.index.stores import existing_store, open_store
+
+
+def promote(
+    settings: IndexSettings,
+    wanted: Sequence[str],
+    variants: Sequence[str],
+    dry_run: bool = False,
+    *,
+    source: str = UNSTABLE,
+    target: str = RELEASES,
+) -> Publication:
+    """Copy the chosen wheels, and the rest of their sets."""
+    if source == target:
+        raise UsageError(f"Both channels are `{source}`.", "Correct `--from` or `--into`.")
+    source_store = existing_store(replace(settings, channel=source))
+    settings = replace(settings, channel=target)
+    store = open_store(settings)
+    site = Site(store, settings)
+
+    def choose() -> tuple[Channel, list[Entry], list[str]]:
+        origin = Channel(source_store)
+        origin.learn(origin.unknown())
+        entries = origin.stored()
+        return origin, *_whole_sets(entries, select(entries, wanted, variants))
+
+    origin, batch, strays = choose()  # A slip is refused before the target is created.
+    if strays:
+        console.warn(listing("These belong to no whole set, and are passed over:", strays))
+    if dry_run:
+        channel = previewed(store, batch)
+        return publication(channel, batch, _admit(channel, origin, batch), None)
+
+    # The source is locked too, so a yank comes wholly before or wholly after. Taking the two
+    # locks in the order of their names keeps promotions in opposite directions from a deadlock.
+    with ExitStack() as held:
+        if source < target:
+            held.enter_context(source_store.locked())
+        channel = held.enter_context(site.editing())
+        if source > target:
+            held.enter_context(source_store.locked())
+        origin, batch, _ = choose()
+        admission = _admit(channel, origin, batch)
+        origin.mark(target + PROMOTED)
+        store_all(channel, admission, lambda e: copy(channel, e.path, origin, e))
+    return publication(channel, batch, admission, site.address)
+
+
+def _admit(channel: Channel, origin: Channel, batch: list[Entry]) -> Admission:
+    admission = admit(channel, batch)
+    if pruned := [entry.path for entry in admission.pruned]:
+        raise Error(
+            listing(
+                f"Nothing was promoted. These were pruned from {channel.store.location}:", pruned
+            ),
+            "A pruned name is never used again. Promote a newer nightly.",
+        )
+    require_intact(origin.store, admission.new)
+    return admission
+
+
+def _whole_sets(entries: list[Entry], chosen: list[Entry]) -> tuple[list[Entry], list[str]]:
+    """What to promote, and the paths of the chosen wheels that belong to no whole set."""
+    replaced = repaired(entries)
+    asked = {e.path: e for e in chosen if e.yanked is None and e.path not in replaced}
+    if not asked:
+        raise Error("Every wheel that matches is yanked or replaced.", "Name another.")
+    batch: dict[str, Entry] = {}
+    in_a_set: set[str] = set()
+    for found in wheel_sets(entries, preferred=asked.keys()):
+        members = {wheel.path: wheel for wheel in found.wheels}
+        in_a_set |= members.keys()
+        if found.whole and not found.yanked:
+            batch |= members if members.keys() & asked.keys() else {}
+        elif found.yanked and found.main.path in asked:
+            yanked = [wheel.path for wheel in found.wheels if wheel.yanked is not None]
+            raise Error(
+                listing(f"The set of {found.main.path} is not whole. These are yanked:", yanked),
+                "Undo that yank, publish a replacement, or yank the rest of the set.",
+            )
+    for path, entry in asked.items():
+        place = place_of(entry)
+        if place is None or (place.role == "jax" and path not in in_a_set):
+            batch[path] = entry
+    strays = sorted(asked.keys() - batch.keys())
+    if not batch:
+        raise Error(
+            listing("Nothing was promoted. These belong to no whole set:", strays),
+            "Publish the rest of the set, or undo its yank. `jax-wheels list` shows the sets.",
+        )
+    if faulty := [f"{e.path}: {', '.join(e.faults)}" for e in batch.values() if e.faults]:
+        raise Error(
+            listing("Nothing was promoted:", faulty),
+            "Publish repaired wheels under a higher build tag, and yank these.",
+        )
+    return [entry for _, entry in sorted(batch.items())], strays

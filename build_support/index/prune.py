@@ -1,0 +1,60 @@
+"""`prune`: delete old nightlies."""
+
+from collections import defaultdict
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from build_support.base.errors import UsageError
+from build_support.config.index import RELEASES, IndexSettings
+from build_support.index.catalog import Entry
+from build_support.index.channel import Channel
+from build_support.index.sets import place_of, version_of
+from build_support.index.site import Site
+from build_support.index.stores import existing_store
+from build_support.index.stores.protocol import each
+
+
+def prune(settings: IndexSettings, keep: int, *, act: bool) -> list[Entry]:
+    """The nightlies beyond the newest `keep` of each variant, which go only if we `act`."""
+    if settings.channel == RELEASES:
+        raise UsageError("`releases` is never pruned.", "To withdraw a release, yank it.")
+    store = existing_store(settings)
+    if not act:
+        channel = Channel(store)
+        channel.learn(path for path in channel.unknown() if "dev" in path)
+        return _old_nightlies(channel.stored(), keep)
+    site = Site(store, settings)
+    with site.editing() as channel:
+        doomed = _old_nightlies(channel.stored(), keep)
+        # Plugins leave the pages and the store before anything that they need is touched.
+        each(channel.set_pruned, [entry for entry in doomed if entry.pjrt], store.remote)
+        if channel.leftovers():
+            site.commit(channel)
+        each(channel.set_pruned, [entry for entry in doomed if not entry.pjrt], store.remote)
+    return doomed
+
+
+def _old_nightlies(entries: list[Entry], keep: int) -> list[Entry]:
+    nights: dict[tuple[str, str], dict[Version, list[Entry]]] = defaultdict(dict)
+    for entry in entries:
+        if entry.name and version_of(entry.name.version).is_devrelease:
+            place = place_of(entry)
+            family = place.package if place else canonicalize_name(entry.name.project)
+            night = version_of(entry.name.version.partition("+")[0])
+            nights[entry.variant, family].setdefault(night, []).append(entry)
+    doomed = []
+    for wheels in nights.values():
+        newest = sorted(wheels, key=_age, reverse=True)
+        # A night that is yanked whole is of no use, so it does not count as one that is kept.
+        usable = [night for night in newest if any(e.yanked is None for e in wheels[night])]
+        if len(usable) >= keep:
+            older = newest[newest.index(usable[keep - 1]) + 1 :]
+            doomed += [entry for night in older for entry in wheels[night]]
+    return sorted(doomed, key=lambda entry: entry.path)
+
+
+def _age(version: Version) -> tuple[int, Version]:
+    """By date where the version has one: last night's build of an old JAX is a new nightly."""
+    number = version.dev or 0
+    return number if number > 20_000_000 else 0, version

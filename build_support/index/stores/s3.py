@@ -1,0 +1,290 @@
+"""A channel under a prefix of an S3 bucket: AWS, Cloudflare R2, MinIO and the like."""
+
+import base64
+import hashlib
+import io
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from build_support.base import environment, secrets
+from build_support.base.errors import Error, UsageError
+from build_support.base.text import human_size
+from build_support.config.index import IndexSettings
+from build_support.index.stores import lease
+from build_support.index.stores.protocol import CHUNK, Progress, Store, Stream, headers_for
+from build_support.index.stores.waiting import announced
+
+try:
+    import boto3
+    from botocore.config import Config
+    from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+except ImportError as error:
+    raise UsageError(
+        "An S3 store needs boto3.", "Install jax-wheels with its `s3` extra."
+    ) from error
+
+if TYPE_CHECKING:
+    from types_boto3_s3 import S3Client
+
+# S3 takes no more in one request. One request is what lets a write be conditional everywhere,
+# and it leaves no half-finished upload to pay for after a kill.
+MAX_SIZE = 5 * 10**9
+_TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
+_CONFIG = Config(
+    signature_version="s3v4",
+    connect_timeout=20,
+    read_timeout=30,
+    retries={"mode": "legacy", "max_attempts": 6},  # Only this mode retries a plain HTTP 429.
+    # Every upload carries Content-MD5, which all stores check. They differ on newer checksums.
+    request_checksum_calculation="when_required",
+    response_checksum_validation="when_required",
+    s3={"payload_signing_enabled": False},
+)
+
+
+def open_channel(to: str, channel: str, settings: IndexSettings) -> Store:
+    # The prefix goes into URLs and into commands that people paste.
+    match = re.fullmatch(r"(?ai)s3://([\w.-]+)((?:/+\w[\w.-]*)*)/*", to)
+    if not match:
+        raise UsageError(
+            f"`{to}` is not of the form s3://BUCKET or s3://BUCKET/PREFIX.",
+            "Use only letters, digits, '.', '_', '-' and '/'. The server's address goes in "
+            "AWS_ENDPOINT_URL.",
+        )
+    for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        secrets.remember(os.environ.get(name, ""))
+    prefix = "/".join([*filter(None, match[2].split("/")), channel])
+    with _explained(to):
+        try:
+            trust = os.environ.get("AWS_CA_BUNDLE") or environment.ca_bundle()
+            client = boto3.Session().client("s3", config=_CONFIG, verify=trust)
+        except ValueError as error:
+            raise UsageError(
+                f"{error}.", "Set AWS_ENDPOINT_URL to a URL such as https://s3.example.org."
+            ) from error
+        return S3Store(client, match[1], prefix)
+
+
+class S3Store(Store):
+    remote = True
+
+    def __init__(self, client: "S3Client", bucket: str, prefix: str) -> None:
+        self._client, self._bucket, self._prefix = client, bucket, f"{prefix}/"
+        self._lease: lease.Lease | None = None
+        self.location = f"s3://{bucket}/{prefix}"
+        # The client knows how this server spells a bucket's URL. The signature is cut off.
+        signed = client.generate_presigned_url("get_object", {"Bucket": bucket, "Key": prefix})
+        parts = urlsplit(signed)
+        self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with _ObjectLease(self) as held:
+            held.require_conditions()
+            self._lease = held
+            yield
+
+    def how_to_make_public(self) -> str:
+        return (
+            "To allow anonymous reads, give everyone s3:GetObject on "
+            f"arn:aws:s3:::{self._bucket}/{self._prefix}* in the bucket's policy. On R2, connect "
+            "a public domain to the bucket, and set `index.base-url`."
+        )
+
+    def names(self) -> set[str]:
+        return set(self.sizes())
+
+    def sizes(self) -> dict[str, int]:
+        with _explained(self.location), announced(self.location):
+            paginator = self._client.get_paginator("list_objects_v2")
+            pages = paginator.paginate(Bucket=self._bucket, Prefix=self._prefix)
+            found = (item for page in pages for item in page.get("Contents", ()))
+            sizes = {item["Key"].removeprefix(self._prefix): item["Size"] for item in found}
+        return {name: size for name, size in sizes.items() if name not in ("", lease.LOCK)}
+
+    @contextmanager
+    def stream(self, name: str) -> Iterator[Stream | None]:
+        with _explained(self.location):
+            if (found := self.get(name)) is None:
+                yield None
+                return
+            with found["Body"]:
+                chunks = found["Body"].iter_chunks(CHUNK)
+                yield Stream(found["ContentLength"], found["LastModified"], chunks)
+
+    def write(self, name: str, data: bytes) -> None:
+        self._confirm()
+        with announced(self.location):
+            self.put(name, io.BytesIO(data))
+
+    def add(self, name: str, file: Path, progress: Progress) -> bool:
+        if file.stat().st_size > MAX_SIZE:
+            raise Error(
+                f"{file.name} is over {human_size(MAX_SIZE)}, the most that S3 takes at once.",
+                "Build it for fewer GPU targets, or publish to Azure or a folder.",
+            )
+
+        def report(count: int) -> None:
+            self._confirm()
+            progress(count)
+
+        with _Upload(file) as body:
+            digest = _md5(body)
+            body.report = report
+            self._confirm()
+            return self.put(name, body, digest, IfNoneMatch="*") is not None
+
+    def delete(self, name: str) -> None:
+        self._confirm()
+        with _explained(self.location), announced(self.location):
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + name)
+
+    def get(self, name: str) -> Any:
+        """The server's answer, with its body unread, or None if there is no such object."""
+        with _explained(self.location), announced(self.location), _ignoring("NoSuchKey"):
+            return self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
+        return None
+
+    def put(self, name: str, body: IO[bytes], md5: str = "", **condition: Any) -> str | None:
+        """The object's new ETag, or None if the condition does not hold."""
+        content_type, cache_control = headers_for(name)
+        with _explained(self.location), _ignoring(*(_TAKEN if condition else ()), "NoSuchKey"):
+            return self._client.put_object(
+                Bucket=self._bucket,
+                Key=self._prefix + name,
+                ContentMD5=md5 or _md5(body),
+                Body=body,
+                ContentType=content_type,
+                CacheControl=cache_control,
+                **condition,
+            )["ETag"]
+        return None
+
+    def _confirm(self) -> None:
+        if self._lease:
+            self._lease.confirm()
+
+
+class _ObjectLease(lease.Lease):
+    """S3 has no leases. This one is an object that names its holder, and is empty when free.
+
+    Every write to it is conditional, and its age is judged by the server's clock alone.
+    """
+
+    def __init__(self, store: S3Store) -> None:
+        self._store = store
+        self._holder = os.urandom(16).hex().encode()
+        self._etag: str | None = None
+        self._one_request = threading.RLock()  # Uploading threads renew it too.
+
+    def acquire(self) -> bool:
+        found = self._store.get(lease.LOCK)
+        if found is None:
+            return self._hold(IfNoneMatch="*")
+        now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"])
+        # Both times are cut to whole seconds.
+        expired = (now - found["LastModified"]).total_seconds() > lease.SECONDS
+        return (not self._holder_in(found) or expired) and self._hold(IfMatch=found["ETag"])
+
+    def renew(self) -> bool:
+        with self._one_request:
+            return self._hold(IfMatch=self._etag)
+
+    def release(self) -> None:
+        with self._one_request, announced(self._store.location):
+            self._store.put(lease.LOCK, io.BytesIO(), IfMatch=self._etag)
+
+    def require_conditions(self) -> None:
+        """Make two writes that must fail. Without that, neither the lock nor a name is safe."""
+        with self._one_request:
+            for condition in ({"IfNoneMatch": "*"}, {"IfMatch": f'"{"0" * 32}"'}):
+                if etag := self._write(**condition):
+                    self._etag = etag
+                    raise _no_conditions(self._store.location)
+
+    def _hold(self, **condition: Any) -> bool:
+        etag = self._write(**condition)
+        # If only the answer was lost, the client's retry fails against our own write.
+        if not etag and (found := self._store.get(lease.LOCK)):
+            etag = found["ETag"] if self._holder_in(found) == self._holder else None
+        self._etag = etag or self._etag
+        return etag is not None
+
+    def _write(self, **condition: Any) -> str | None:
+        # An ETag follows from the content, and each renewal needs a new one.
+        body = io.BytesIO(self._holder + b" " + os.urandom(8).hex().encode())
+        with announced(self._store.location):
+            return self._store.put(lease.LOCK, body, **condition)
+
+    def _holder_in(self, found: Any) -> bytes:
+        with _explained(self._store.location), found["Body"]:
+            return bytes(found["Body"].read()).partition(b" ")[0]
+
+
+class _Upload(io.FileIO):
+    """A file that reports each byte once, however often a retry reads it."""
+
+    report: Progress | None = None
+    _reported = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        if self.report and self.tell() > self._reported:
+            self.report(self.tell() - self._reported)
+            self._reported = self.tell()
+        return data
+
+
+def _md5(body: IO[bytes]) -> str:
+    digest = hashlib.md5(usedforsecurity=False)
+    while chunk := body.read(CHUNK):
+        digest.update(chunk)
+    body.seek(0)
+    return base64.b64encode(digest.digest()).decode()
+
+
+def _no_conditions(location: str) -> Error:
+    return Error(
+        f"The server of {location} does not honour conditional writes, so two publishers could "
+        "overwrite each other's wheels.",
+        "Use a server that supports If-None-Match and If-Match on PUT, or publish to a folder "
+        "and copy that.",
+    )
+
+
+@contextmanager
+def _explained(location: str) -> Iterator[None]:
+    try:
+        yield
+    except NoCredentialsError as error:
+        raise UsageError(
+            f"No credentials are set for {location}.",
+            "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE.",
+        ) from error
+    except (BotoCoreError, ClientError) as error:
+        answer: Any = error.response if isinstance(error, ClientError) else {}
+        status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        fix = "Check AWS_ENDPOINT_URL, AWS_DEFAULT_REGION and the network. It is safe to run again."
+        if status == 501:
+            raise _no_conditions(location) from error
+        if status in (401, 403):
+            fix = "Check the credential. It must be able to list, get, put and delete objects."
+        elif answer.get("Error", {}).get("Code") == "NoSuchBucket":
+            fix = "Check the bucket's name and AWS_ENDPOINT_URL, or create the bucket."
+        raise Error(f"S3 failed on {location}: {error}", fix) from error
+
+
+@contextmanager
+def _ignoring(*codes: str) -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        if error.response.get("Error", {}).get("Code") not in codes:
+            raise
