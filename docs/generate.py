@@ -16,6 +16,7 @@ from build_support.config.load import shipped_settings
 from build_support.config.profile import CellPattern, Profile, Repository
 from build_support.config.settings import Settings
 from build_support.config.validate import described, plain
+from build_support.explain.knowledge import load_knowledge
 from build_support.plan.cells import Cell, in_order
 from build_support.releases.cuda import toolkits
 from build_support.releases.jax import releases
@@ -118,7 +119,20 @@ def support() -> str:
     return table(["JAX", "Python", *PLATFORMS], merged)
 
 
+def failures() -> str:
+    def shown(text: str) -> str:
+        text = re.sub(r"\{(\w+)\}", lambda particular: particular[1].upper(), text)
+        return re.sub(r"<(\w+)>", r"`<\1>`", text)
+
+    sections = []
+    for topic, known in groupby(load_knowledge().signatures, key=lambda each: each.topic):
+        rows = [[f"`{each.name}`", shown(each.cause), shown(each.fix)] for each in known]
+        sections.append(f"## {topic}\n\n{table(['Name', 'Cause', 'Fix'], rows)}")
+    return "\n\n".join(sections)
+
+
 PARTS = {
+    "failures": failures,
     "commands": commands,
     "settings": lambda: keys_of(Settings),
     "profile": lambda: keys_of(Profile),
@@ -135,5 +149,5 @@ def rewritten(text: str) -> str:
 
 
 if __name__ == "__main__":
-    for page in (DOCS / "reference.md", DOCS / "support.md"):
+    for page in (DOCS / "reference.md", DOCS / "support.md", DOCS / "failures.md"):
         page.write_bytes(rewritten(page.read_text("utf-8")).encode())

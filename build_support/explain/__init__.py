@@ -1,6 +1,7 @@
-"""Says why a build failed, from its log."""
+"""Says why a build, an import or a computation failed, from its log."""
 
-from dataclasses import dataclass
+import io
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ class Explanation:
     known: bool = False
     name: str | None = None  # The name of the known failure, which is public.
     out_of_memory: bool = False  # Running fewer jobs at once may cure it.
+    particulars: dict[str, str] = field(default_factory=dict)  # Such as which header is missing.
     cause: str
     fix: str
     evidence: list[str]
@@ -33,10 +35,14 @@ def explain_file(path: Path) -> Explanation:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Name a log file.") from error
 
 
+def explain_text(log: str) -> Explanation:
+    return explain_stream(io.BytesIO(log.encode()))
+
+
 def explain_stream(stream: BinaryIO) -> Explanation:
     knowledge = load_knowledge()
     search = FailureSearch(knowledge)
-    for line in LogReader(stream, knowledge.triggers, wants_all=search.wants_all):
+    for line in LogReader(stream, knowledge, wants_all=search.wants_all):
         search.feed(line)
     failure = search.result()
     if failure is None and search.succeeded:
@@ -54,23 +60,25 @@ def explain_stream(stream: BinaryIO) -> Explanation:
         )
     evidence = [redact(line) for line in failure.evidence()]
     if known := failure.signature:
+        particulars = {name: redact(value) for name, value in failure.particulars.items()}
         return Explanation(
             known=True,
             name=known.name,
             out_of_memory=known.out_of_memory,
-            cause=known.cause,
-            fix=known.fix,
+            particulars=particulars,
+            cause=known.worded(known.cause, particulars),
+            fix=known.worded(known.fix, particulars),
             evidence=evidence,
         )
     if failure.follow_on:
         return Explanation(
-            cause="The build failed, but the log does not say why.",
+            cause="Something failed, but the log does not say why.",
             fix="Check that it is the whole log, with standard error.",
             evidence=evidence,
         )
     return Explanation(
         cause="This is not a known failure. These lines show the first error.",
-        fix="Search JAX's and XLA's issues for that error. `jax-wheels doctor --canary` tells "
-        "whether the toolchain works, and `jax-wheels exec` runs Bazel by hand.",
+        fix="Search JAX's and XLA's issues for that error. For a build, `jax-wheels doctor "
+        "--canary` tests the toolchain. For an install, run `jax-wheels verify --installed`.",
         evidence=evidence,
     )

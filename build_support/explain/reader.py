@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from build_support.base.errors import UsageError
 from build_support.base.text import decode_stream
+from build_support.explain.knowledge import Knowledge
 
 CHUNK_SIZE = 1 << 16
 TAIL_CHUNKS = 4
@@ -17,17 +18,6 @@ LINE_LIMIT = 4000  # A longer line loses its middle, which is a compiler's optio
 _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b")
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
-_PREFIXES = re.compile(
-    r"""
-    (?: (?:[^\t]*\t[^\t]*\t)? \[?\d{4}-\d\d-\d\dT[\d:.]+Z\]?\ ?  # Actions, `gh run view --log`
-      | \#\d+\ \d+\.\d+\                                        # docker build
-      | [\d-]{10}\ [\d:,]{12}\ -\ (?:INFO|DEBUG)\ -\ ?          # The logger of JAX's build.py
-      | [(\[]\d\d:\d\d:\d\d[)\]]\                               # Bazel's --show_timestamps
-      | [\w.-]+\ :\ (?=[A-Z]{4,}:)                              # PowerShell, for standard error
-    )*
-    """,
-    re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -36,7 +26,7 @@ class LogReader:
     word, and every line while `wants_all()`. None stands for lines that were skipped."""
 
     stream: BinaryIO
-    triggers: Iterable[bytes]
+    knowledge: Knowledge
     wants_all: Callable[[], bool]
 
     def __iter__(self) -> Iterator[str | None]:
@@ -45,7 +35,7 @@ class LogReader:
             tail.append(block)
             if len(tail) > TAIL_CHUNKS:
                 yield from self._skim(tail.popleft())
-        yield from map(_clean, b"".join(tail).splitlines())
+        yield from map(self._clean, b"".join(tail).splitlines())
 
     def _skim(self, block: bytes) -> Iterator[str | None]:
         position = 0
@@ -53,7 +43,7 @@ class LogReader:
             while position <= trigger and position < len(block):
                 if position == trigger or self.wants_all():
                     end = block.index(b"\n", position)
-                    yield _clean(block[position:end])
+                    yield self._clean(block[position:end])
                     position = end + 1
                 else:
                     yield None
@@ -63,12 +53,16 @@ class LogReader:
         """Where those lines start. Searching a block at a time is what makes a large log quick."""
         lowered = block.lower()
         starts = set()
-        for word in self.triggers:
+        for word in self.knowledge.triggers:
             found = lowered.find(word)
             while found >= 0:
                 starts.add(lowered.rfind(b"\n", 0, found) + 1)
                 found = lowered.find(word, lowered.index(b"\n", found))
         return starts
+
+    def _clean(self, line: bytes) -> str:
+        text = _CONTROLS.sub("", _shortened(line).decode(errors="replace"))
+        return self.knowledge.prefixes.sub("", text, count=1).rstrip()
 
 
 def _chunks(stream: BinaryIO) -> Iterator[bytes]:
@@ -95,8 +89,3 @@ def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _shortened(line: bytes) -> bytes:
     half = LINE_LIMIT // 2
     return line if len(line) <= LINE_LIMIT else line[:half] + b" ... " + line[-half:]
-
-
-def _clean(line: bytes) -> str:
-    text = _CONTROLS.sub("", _shortened(line).decode(errors="replace"))
-    return _PREFIXES.sub("", text, count=1).rstrip() if text else text

@@ -5,6 +5,7 @@ an `ERROR:` line with the output below it, or errors that some other tool printe
 """
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from build_support.explain.knowledge import Knowledge, Signature
@@ -22,10 +23,11 @@ class Failure:
     doubtful: bool = False  # It is a follow-on error, or an action printed it and succeeded.
     follow_on: bool = False  # So far it only says that something else went wrong.
     signature: Signature | None = None
+    particulars: dict[str, str] = field(default_factory=dict)
     matches: list[str] = field(default_factory=list)  # The lines that the signature matched.
     excerpt: list[str] = field(default_factory=list)  # The first error, with its context.
     has_error: bool = False  # The excerpt holds an error, not only context.
-    has_diagnostic: bool = False  # That error is a compiler's; later ones may follow from it.
+    diagnostic: str | None = None  # That error, if a compiler's. Later ones may follow from it.
 
     def evidence(self) -> list[str]:
         lines = self.matches or self.excerpt
@@ -38,7 +40,7 @@ class Failure:
 
     def certainty(self) -> int:
         if not self.doubtful:
-            identified = self.heading or self.signature or self.has_diagnostic
+            identified = self.heading or self.signature or self.diagnostic
             return _CERTAIN if identified else _LOOSE_ERROR
         if self.signature:
             return _SURVIVED_BUT_KNOWN
@@ -59,6 +61,7 @@ class FailureSearch:
         self._signatures = knowledge.signatures
         self._clues: dict[Signature, str] = {}  # The lines that signatures' `after` matched.
         self._needing_clues = [(s, s.after) for s in knowledge.signatures if s.after]
+        self._shown_by_notes = [s for s in knowledge.signatures if s.in_notes]
         self._recent: deque[str] = deque(maxlen=_CONTEXT_BEFORE)
         self._lines_to_read = self._context_wanted = 0
         self._of_last_failed_run: Failure | None = None
@@ -124,14 +127,17 @@ class FailureSearch:
     def _examine(self, line: str) -> None:
         failure = self._current
         if self._is("context", line):
+            if failure and failure.diagnostic and self._context_wanted:
+                self._identify(failure, line, self._match(line, self._shown_by_notes))
             self._add_context(line)
             return
-        if self._is("harmless", line) or (failure is None and self._is("java-trace", line)):
+        harmless = self._is("harmless", line) and not self._is("cpu-fallback", line)
+        if harmless or (failure is None and self._is("java-trace", line)):
             if failure and failure.has_error:
                 self._context_wanted = 0
             return
         follow_on = self._is("follow-on", line)
-        signature = None if failure and failure.has_diagnostic else self._match(line)
+        signature = self._match(line, self._still_possible(failure))
         is_error = not follow_on and self._is("error", line)
         if failure is None and (signature or is_error or follow_on):
             doubtful = follow_on or self._action_succeeded
@@ -144,17 +150,15 @@ class FailureSearch:
             return
         if failure.follow_on and not follow_on and (signature or is_error):
             failure.follow_on, failure.doubtful = False, self._action_succeeded
-        if signature and self._outranks(signature, failure.signature):
-            failure.signature = signature
-            failure.matches = [self._clues[signature], line] if signature.after else [line]
+        self._identify(failure, line, signature)
         if line is not failure.heading:
             self._add_to_excerpt(failure, line, is_error)
 
     def _add_to_excerpt(self, failure: Failure, line: str, is_error: bool) -> None:
         diagnostic = is_error and self._is("diagnostic", line)
-        if (is_error and not failure.has_error) or (diagnostic and not failure.has_diagnostic):
+        if (is_error and not failure.has_error) or (diagnostic and not failure.diagnostic):
             failure.excerpt = [*self._recent, line]
-            failure.has_error, failure.has_diagnostic = True, diagnostic
+            failure.has_error, failure.diagnostic = True, line if diagnostic else None
             self._lines_to_read, self._context_wanted = _LINES_READ_AFTER_ERROR, _CONTEXT_AFTER
         else:
             self._add_context(line)
@@ -165,12 +169,27 @@ class FailureSearch:
             self._current.excerpt.append(line)
             self._context_wanted -= 1
 
-    def _match(self, line: str) -> Signature | None:
-        for signature in self._signatures:
-            for pattern in signature.patterns:
-                if pattern.search(line) and (not signature.after or signature in self._clues):
-                    return signature
+    def _still_possible(self, failure: Failure | None) -> Iterable[Signature]:
+        if failure and failure.diagnostic:
+            return ()
+        if failure and failure.has_error:
+            return (signature for signature in self._signatures if not signature.symptom)
+        return self._signatures
+
+    def _match(self, line: str, signatures: Iterable[Signature]) -> Signature | None:
+        for signature in signatures:
+            has_clue = not signature.after or signature in self._clues
+            if has_clue and signature.particulars(line) is not None:
+                return signature
         return None
+
+    def _identify(self, failure: Failure, line: str, signature: Signature | None) -> None:
+        if signature and self._outranks(signature, failure.signature):
+            failure.signature, failure.particulars = signature, signature.particulars(line) or {}
+            clue = [self._clues[signature]] if signature.after else []
+            # A note means little without the error that it belongs to.
+            error = [failure.diagnostic] if failure.diagnostic else []
+            failure.matches = list(dict.fromkeys([*clue, *error, line]))
 
     def _outranks(self, signature: Signature, other: Signature | None) -> bool:
         return other is None or self._signatures.index(signature) < self._signatures.index(other)

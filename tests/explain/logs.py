@@ -1,9 +1,16 @@
-"""Pieces of Bazel logs."""
+"""Pieces of Bazel logs, and the logs of public reports."""
 
 import io
+import tomllib
+from pathlib import Path
 
 from build_support.explain import explain_stream
 
+REPORTS = {
+    source: report
+    for file in sorted(Path(__file__).parent.glob("reports/*.toml"))
+    for source, report in tomllib.loads(file.read_text("utf-8")).items()
+}
 START = """\
 Starting local Bazel server and connecting to it...
 INFO: Options provided by the client:

@@ -42,7 +42,7 @@ def test_every_form_gives_the_same_answer(form):
     assert explain(FORMS[form]).evidence == [HEADING, ERROR]
 
 
-@pytest.mark.parametrize("prefix", ["      ", "jaxlib> ", "[node=linux] "])
+@pytest.mark.parametrize("prefix", ["      ", "[node=linux] "])
 def test_a_warning_behind_an_unknown_prefix_is_not_blamed(prefix):
     warning = "WARNING: Download from https://m/a.zip failed: PKIX path building failed"
     lines = [prefix + line for line in (warning, HEADING, "a.cc:1:2: error: new")]

@@ -93,6 +93,11 @@ def test_a_compiler_that_is_killed_counts_as_out_of_memory(build, tmp_path):
     assert build(edit=("tools/nvcc.bzl", '"-O2"', wrapped)).out_of_memory
 
 
+def test_a_missing_header_is_named_in_nvccs_words(build):
+    found = build(edit=("pjrt/kernel.cu", "cudaFree(copy);", "std::unordered_map<int, int> a;"))
+    assert found.particulars["header"] == "unordered_map"
+
+
 def test_a_wrong_checksum_is_named(build, tmp_path):
     (tmp_path / "a.tar").write_text("not the archive")
     download = f'ctx.download("{(tmp_path / "a.tar").as_uri()}", "a", sha256 = "{"0" * 64}")'

@@ -43,7 +43,7 @@ def test_a_known_error_after_the_first_is_not_blamed(later):
 def test_the_linkers_summary_is_not_blamed_for_its_first_error():
     first = "LINK : fatal error LNK1181: cannot open input file 'a.lib'"
     found = explain(failed_build(f"{first}\na.dll : fatal error LNK1120: 1 unresolved externals"))
-    assert (found.known, found.evidence[1]) == (False, first)
+    assert (found.name, found.evidence[1]) == ("linker-lacks-library", first)
 
 
 def test_the_first_of_two_known_failures_counts():

@@ -7,15 +7,15 @@ import pytest
 from build_support.config.load import simple_fields
 from build_support.explain import reader
 from build_support.explain.knowledge import load_knowledge
-from tests.explain.logs import HEADING, NOISE, explain, failed_build
-from tests.support.tools import ROOT
+from tests.explain.logs import HEADING, NOISE, REPORTS, explain, failed_build
 
 SIGNATURES = load_knowledge().signatures
 SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text(encoding="utf-8"))
 
 
 def test_every_signature_has_a_sample():
-    assert set(SAMPLES) == {signature.name for signature in SIGNATURES}
+    reported = {report.get("name") for report in REPORTS.values()} - {None}
+    assert set(SAMPLES) | reported == {signature.name for signature in SIGNATURES}
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -36,6 +36,8 @@ def test_a_failure_is_known_alone_and_in_a_noisy_build(name, monkeypatch):
 @pytest.mark.parametrize("prefix", ["WARNING: ", "a.cc:1:2: warning: ", "nvcc warning : "])
 def test_a_warning_is_never_blamed_whatever_it_says(prefix):
     lines = [line for samples in SAMPLES.values() for log in samples for line in log.splitlines()]
+    # JAX gives up on the GPU with nothing but a warning.
+    lines = [line for line in lines if not load_knowledge().kinds["cpu-fallback"].match(line)]
     found = explain(failed_build("\n".join(prefix + line for line in lines)))
     assert (found.known, found.evidence) == (False, [HEADING])
 
@@ -56,7 +58,9 @@ def test_fixes_name_options_that_exist():
     assert named <= set(simple_fields())
 
 
-def test_the_docs_list_every_signature():
-    table = "".join(f"| `{s.name}` | {s.cause} | {s.fix} |\n" for s in SIGNATURES)
-    page = (ROOT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
-    assert f"|---|\n{table}\n" in page, f"The table's rows should be:\n{table}"
+def test_every_pattern_supplies_the_particulars_of_its_wording():
+    for signature in SIGNATURES:
+        wanted = set(re.findall(r"{(\w+)}", signature.cause + signature.fix))
+        for pattern in signature.patterns:
+            supplied = {*pattern.groupindex, *signature.defaults, *signature.choices}
+            assert wanted <= supplied, (signature.name, pattern)

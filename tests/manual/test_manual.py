@@ -24,7 +24,7 @@ def blocks(page, *languages):
     return [text for language, text in found if language in languages]
 
 
-@pytest.mark.parametrize("name", ["reference.md", "support.md"])
+@pytest.mark.parametrize("name", ["reference.md", "support.md", "failures.md"])
 def test_generated_parts_are_current(name):
     text = (ROOT / "docs" / name).read_text("utf-8")
     assert "<!-- generated" in text
