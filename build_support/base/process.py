@@ -23,6 +23,10 @@ Command = Sequence[str | Path]
 _GRACE_SECONDS = 60
 
 
+class NoAnswerError(Error):
+    """A command outlasted its timeout."""
+
+
 @dataclass(frozen=True)
 class Output:
     code: int
@@ -59,7 +63,9 @@ def capture(
         out, err = child.communicate(stdin, timeout)
     except subprocess.TimeoutExpired:
         _stop(child, grace=0)
-        raise Error(
+        for stream in filter(None, (child.stdout, child.stderr) if os.name != "nt" else ()):
+            stream.close()  # On Windows a thread still reads it, and closing would wait for that.
+        raise NoAnswerError(
             f"`{console.command_line(argv)}` gave no answer in {timeout:g} seconds.",
             "Run it by hand to see what it waits for.",
         ) from None
@@ -166,4 +172,5 @@ def _stop(child: "subprocess.Popen[bytes]", grace: float) -> None:
         for member in family:
             with suppress(psutil.Error):
                 member.kill()
-        child.poll()
+        with suppress(subprocess.TimeoutExpired):  # A process stuck in a driver cannot be killed.
+            child.wait(2)

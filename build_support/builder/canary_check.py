@@ -36,7 +36,7 @@ def check_with_canary(plan: CellPlan) -> Finding:
             force=True,
             # What is meant for JAX's source means nothing to the canary's.
             **dict.fromkeys(("jax", "xla", "triton")),
-            **dict.fromkeys(("wheels", "bazel_options"), ()),
+            **dict.fromkeys(("wheels", "bazel_options", "test_command"), ()),
             jaxlib="build",
             jax_tests=False,
             skip_published=False,

@@ -30,7 +30,8 @@ def deliver(work: CellWork) -> list[Path]:
 
     folder = settings.out / work.plan.cell.variant
     # What lies there already was verified before it got there.
-    if settings.jax_tests or any(path.parent != folder for path in paths.values()):
+    further_tests = settings.jax_tests or settings.test_command
+    if further_tests or any(path.parent != folder for path in paths.values()):
         with work.report.phase(f"verify {work.name}"):
             _verify(work, paths)
     delivered = {wheel: finished.put(path, folder) for wheel, path in paths.items()}
@@ -55,6 +56,7 @@ def _carry_out(step: Step, work: CellWork) -> Made:
 
 def _verify(work: CellWork, paths: Made) -> None:
     from build_support.verify import verify_set
+    from build_support.verify.suites import OwnTests
     from build_support.wheels.audit import audit
     from build_support.wheels.report import faults
 
@@ -72,6 +74,7 @@ def _verify(work: CellWork, paths: Made) -> None:
             partial=partial,
             env={"PATH": os.pathsep.join(map(str, search_path))},
             jax_tests=work.workspace.source if settings.jax_tests else None,
+            own_tests=OwnTests.of(settings),
         )
     except Error as error:
         if faults(audit(wheels, partial=partial)):

@@ -8,12 +8,18 @@ from build_support.base import console
 from build_support.base.errors import UsageError
 
 
-@click.command()
+@click.command(
+    epilog="""\b
+Examples:
+  jax-wheels verify --installed      why is JAX not on my GPU?
+  jax-wheels verify dist             audit, install and run every set
+  jax-wheels verify --static x.whl   audit a wheel of any platform"""
+)
 @click.argument(
     "paths", nargs=-1, metavar="[PATH]...", type=click.Path(exists=True, path_type=Path)
 )
 @click.option("--static", is_flag=True, help="Only audit: install nothing and run nothing.")
-@click.option("--installed", is_flag=True, help="Check an environment instead of wheels.")
+@click.option("--installed", is_flag=True, help="Find out why JAX fails in an environment.")
 @click.option(
     "--python-path",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -25,34 +31,47 @@ from build_support.base.errors import UsageError
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Also run the test suite of this JAX checkout on the wheels.",
 )
+@click.option("--test-command", metavar="COMMAND", help="Also run this on each installed set.")
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
 def verify(
     paths: tuple[Path, ...],
     static: bool,
     installed: bool,
     python_path: Path | None,
     jax_tests: Path | None,
+    test_command: str | None,
+    as_json: bool,
 ) -> None:
     """Audit wheels, then install and run them. A PATH is a wheel or a folder of them."""
     from build_support.config.load import load_settings
-    from build_support.verify import verify_installed, verify_paths
+    from build_support.verify import verify_paths
+    from build_support.verify.installed import verify_installed
 
-    if installed and (paths or static or jax_tests):
+    if installed and (paths or static or jax_tests or test_command):
         raise UsageError(
-            "--installed checks an environment, so it takes no PATH, --static or --jax-tests.",
+            "--installed checks an environment, so it takes no PATH, --static or tests.",
             "Choose the environment with --python-path.",
         )
-    if static and jax_tests:
-        raise UsageError("--static runs nothing, so it cannot run --jax-tests.", "Leave one out.")
+    if static and (jax_tests or test_command):
+        raise UsageError("--static runs nothing, so it cannot run tests.", "Leave one out.")
     if installed:
-        verify_installed(python_path)
+        verify_installed(python_path, as_json=as_json)
     elif paths:
-        options = {"python-path": str(python_path.absolute())} if python_path else {}
-        verify_paths(paths, load_settings(None, options), static=static, jax_tests=jax_tests)
+        given = {
+            "python-path": python_path and python_path.absolute(),
+            "test-command": test_command,
+        }
+        settings = load_settings(None, {key: str(value) for key, value in given.items() if value})
+        verify_paths(paths, settings, static=static, jax_tests=jax_tests, as_json=as_json)
     else:
         raise UsageError("There is nothing to verify.", "Name wheels or a folder, or --installed.")
 
 
-@click.command()
+@click.command(
+    epilog="""\b
+Example:
+  jax-wheels relabel plugin.whl pjrt.whl --label cuda121 --out new"""
+)
 @click.argument(
     "wheels",
     nargs=-1,

@@ -142,6 +142,13 @@ class Settings(Table, frozen=True):
         Literal["full", "static"], about("`static` audits the wheels, and does not run them.")
     ] = "full"
     jax_tests: Annotated[bool, about("Also run JAX's own test suite on the wheels.")] = False
+    test_command: Annotated[
+        tuple[str, ...],
+        about("Your own check of each installed set. No shell runs it.", "COMMAND"),
+    ] = ()
+    test_requires: Annotated[
+        tuple[str, ...], about("What pip installs for `test-command`.", "REQUIREMENTS")
+    ] = ()
 
     # Caches
     cache_size: Annotated[Size, about("The bound on our caches; 0GB turns them off.", "50GB")] = (

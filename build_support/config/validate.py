@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from build_support.base.text import suggest
 
 Reject = Callable[[str, str], UsageError]
 _BOOLEANS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+# Lists that may also be written as one line of words.
+_COMMAND_LINES = ("test-command", "test-requires")
 
 
 def plain(kind: inspect.Type) -> inspect.Type:
@@ -53,6 +56,12 @@ def checked(
             return {key: inner(item, kinds[key], key) for key, item in value.items()}
         case inspect.DictType(key_type=keys, value_type=values):
             return {inner(key, keys): inner(item, values, key) for key, item in value.items()}
+        case inspect.VarTupleType(item_type=items) if where in _COMMAND_LINES:
+            given = value if isinstance(value, list | tuple) else [value]
+            words = [inner(item, items) for item in given]
+            if typed and isinstance(value, list):
+                return words
+            return [word for text in words for word in _command_words(text, reject)]
         case inspect.VarTupleType(item_type=items):
             given = value if isinstance(value, list | tuple) else [value]
             if not typed and where != "bazel-options":  # Those hold commas of their own.
@@ -71,6 +80,19 @@ def checked(
             return value
         case _:
             return _text(value, kind, folder, reject)
+
+
+def _command_words(text: str, reject: Reject) -> list[str]:
+    """Quotes group words, and a backslash is an ordinary character, as paths on Windows need."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    try:
+        words = list(lexer)
+    except ValueError as error:
+        raise reject("has an open quote", "Close it.") from error
+    if operator := next((w for w in words if re.fullmatch(r"&&?|\|\|?|;|<|2?>>?|2>&1", w)), None):
+        raise reject(f"holds `{operator}`, but no shell runs it", "Put the commands in a script.")
+    return words
 
 
 def _text(value: Any, kind: inspect.Type, folder: Path, reject: Reject) -> str:

@@ -1,7 +1,9 @@
 """CUDA's and cuDNN's releases, as `cuda.toml` lists them."""
 
 import functools
+import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -50,3 +52,23 @@ def cudnn_manifest(version: str) -> Manifest:
         if is_within(manifest.label, version):
             return manifest
     return Manifest(".".join([*version.split("."), "0", "0"][:3]))
+
+
+def runs_on(capability: int, gpu_targets: Iterable[str]) -> bool:
+    """Whether a GPU, such as 87 for sm_87, can run code that was compiled for one of these.
+
+    PTX serves all later GPUs. Machine code serves the later ones of its generation, except on a
+    Jetson. The suffix `f` holds either to its generation, and `a` to that one GPU.
+    """
+    for target in gpu_targets:
+        kind, number, suffix = re.findall(r"(sm|compute)_(\d+)([af]?)", target)[0]
+        built = int(number)
+        if suffix == "a" or (kind == "sm" and capability in _data()["jetsons"]):
+            last = built
+        elif suffix == "f" or kind == "sm":
+            last = built // 10 * 10 + 9
+        else:
+            last = capability
+        if built <= capability <= last:
+            return True
+    return False

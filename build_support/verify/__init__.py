@@ -1,25 +1,18 @@
 """Prove wheels: audit them, then install and run them. Prints each finding as it comes."""
 
-import os
-import shutil
-import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from packaging import tags
 
-from build_support.base import console, environment
-from build_support.base.errors import Error, UsageError
-from build_support.base.paths import venv_python
 from build_support.base.platforms import host_platform
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.toolchain import python as pythons
-from build_support.verify.live import check_environment
+from build_support.verify.output import report
 from build_support.verify.sets import groups_of, sets_of
-from build_support.verify.target import Environment, ProbeError
-from build_support.verify.trial import require_suite, trial
+from build_support.verify.suites import OwnTests, require_suite
+from build_support.verify.trial import trial
 from build_support.wheels.audit import audit_set, audit_wheel
 from build_support.wheels.contents import InspectedWheel, inspect_wheel
 from build_support.wheels.report import Finding, faults
@@ -36,6 +29,7 @@ def verify_set(
     partial: bool = False,
     env: Mapping[str, str] = {},
     jax_tests: Path | None = None,
+    own_tests: OwnTests | None = None,
 ) -> None:
     """Check what a build made, with that cell's interpreter. Raises `Error` on a fault."""
 
@@ -47,13 +41,20 @@ def verify_set(
         if static or faults(found):
             yield _STATIC if static else _FAULTY
         elif any(wheel.project for wheel in inspected):
-            yield from _uninstallable(inspected) or trial(inspected, python, env, jax_tests)
+            yield from _uninstallable(inspected) or trial(
+                inspected, python, env, jax_tests, own_tests
+            )
 
-    _report(findings())
+    report(_accounting_for(own_tests, findings()))
 
 
 def verify_paths(
-    paths: Sequence[Path], settings: Settings, *, static: bool, jax_tests: Path | None
+    paths: Sequence[Path],
+    settings: Settings,
+    *,
+    static: bool,
+    jax_tests: Path | None,
+    as_json: bool = False,
 ) -> None:
     """A folder must hold whole sets; wheels that are named one by one need not be."""
     if jax_tests:
@@ -78,31 +79,19 @@ def verify_paths(
         if static:
             yield _STATIC
 
-    _report(findings())
+    report(_accounting_for(OwnTests.of(settings), findings()), as_json=as_json)
 
 
-def verify_installed(python: Path | None) -> None:
-    """Run the live checks on an environment of the user's, and change nothing in it."""
-    python = python or _active_python()
-    console.say(f"Checking the environment of {python}")
-    with tempfile.TemporaryDirectory(prefix="jax-wheels-") as scratch:
-        target = Environment(python.absolute(), environment.merged(os.environ), Path(scratch))
-        try:
-            _report(check_environment(target, own_machine=True))
-        except ProbeError as error:
-            raise UsageError(
-                f"{python} cannot say what it has installed: {error.cause}",
-                "Name a Python 3.9 or newer with --python-path.",
-            ) from error
-
-
-def _active_python() -> Path:
-    """The Python that the user would get by typing `python`. We may live in another one."""
-    if (venv := os.environ.get("VIRTUAL_ENV")) and venv_python(Path(venv)).exists():
-        return venv_python(Path(venv))
-    if found := shutil.which("python") or shutil.which("python3"):
-        return Path(found)
-    raise UsageError("There is no Python on PATH.", "Name one with --python-path.")
+def _accounting_for(own_tests: OwnTests | None, findings: Iterator[Finding]) -> Iterator[Finding]:
+    """A team that has set `test-command` must not take a run without it for a pass."""
+    ran = False
+    for finding in findings:
+        ran |= finding.name == "test-command"
+        yield finding
+    if own_tests and not ran:
+        yield Finding(
+            "skip", "test-command", "it runs only on a set that has passed the live checks"
+        )
 
 
 def _uninstallable(wheels: Sequence[InspectedWheel]) -> list[Finding]:
@@ -128,18 +117,5 @@ def _trial_here(
         provider="conda-forge",
         compiler=None,
     )
-    yield from trial(wheels, pythons.find(needs, settings).ready().path, {}, suite)
-
-
-def _report(findings: Iterable[Finding]) -> None:
-    seen = []
-    for finding in findings:
-        console.result(str(finding))
-        seen.append(finding)
-    count = Counter(finding.status for finding in seen)
-    console.result(f"{count['ok']} passed, {count['fail']} failed, {count['skip']} skipped")
-    if names := faults(seen):
-        raise Error(
-            f"Verification failed: {', '.join(names)}.",
-            "Each `fail:` line above says what is wrong; docs/verifying.md says what to do.",
-        )
+    python = pythons.find(needs, settings).ready().path
+    yield from trial(wheels, python, {}, suite, OwnTests.of(settings))

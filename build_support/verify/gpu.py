@@ -1,98 +1,119 @@
-"""Compute on the GPU, or say what this machine lacks for that."""
+"""The third to sixth links, for the wheels of one kind of GPU."""
 
-import os
-import re
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 
-import msgspec
+from packaging.utils import canonicalize_name
 
-from build_support.releases.jax import nearest
+from build_support.releases.packages import Project, package_named
+from build_support.verify.agreement import pip_install
+from build_support.verify.driver import Driver, check_driver, check_gpu_code, driver_of
+from build_support.verify.libraries import LibraryCheck, lacks_ptxas
+from build_support.verify.loading import SEARCH_VARIABLE, Loaded, load, runtime_libraries
 from build_support.verify.target import Environment, ProbeError
 from build_support.wheels.report import Finding
 from build_support.wheels.systems import systems
 
 
-class Driver(msgspec.Struct, frozen=True):
-    problem: str = ""
-    cuda_major: int = 0
-    capability: int = 0  # 86 for sm_86.
-
-
-def driver_of(target: Environment) -> Driver:
+def check_gpu(
+    target: Environment, core: Project, name: str, major: str | None, members: list[Project]
+) -> Iterator[Finding]:
+    """`members` are the projects that hold the GPU code for the backend `name`."""
+    driver = driver_of(target, name)
+    yield from _libraries(target, core, name, major, members, driver)
+    yield check_driver(target, name, major, driver)
+    code = [check_gpu_code(target, name, driver.gpus)] if driver.gpus else []
     try:
-        return msgspec.convert(target.ask("driver"), Driver)
+        result = Finding("ok", "gpu", target.ask("compute", name))
     except ProbeError as error:
-        return Driver(problem=f"the NVIDIA driver does not answer: {error.cause}")
+        result = error.finding("gpu", "Report it to the wheels' maker, with this whole output.")
+        if name == "cuda" and not target.own_machine and lacks_ptxas(target):
+            fix = "Put the bin folder of CUDA on PATH."
+            result = target.shortfall("gpu", f"not found: ptxas\n{error.cause}", fix)
+    else:  # A result on the GPU outweighs our rule for which code it runs.
+        code = [Finding("note", c.name, c.detail) if c.fix else c for c in code]
+    yield from code
+    yield result
 
 
-def check_gpu(target: Environment, jaxlib: str, *, own_machine: bool) -> Finding:
-    """What the machine lacks fails the check only if it is the user's `own_machine`."""
-    major = _cuda_major(target, jaxlib)
-    if not major:
-        return Finding("skip", "gpu", "there is no CUDA wheel")
-    driver = driver_of(target)
-    if driver.problem:
-        return Finding("skip", "gpu", "\n".join([driver.problem, *_lacks(target, major, jaxlib)]))
+def _libraries(
+    target: Environment,
+    core: Project,
+    name: str,
+    major: str | None,
+    members: list[Project],
+    driver: Driver,
+) -> Iterator[Finding]:
+    backend = systems().backends[name]
+    linked = _linked(target, members)
+    of_driver = [need for need in linked if backend.is_driver(need)]
+    wanted = {need: users for need, users in linked.items() if need not in of_driver}
+    files = [path for project in members for path in target.binaries(project)]
+    if name == "cuda" and major:
+        wanted = (
+            dict.fromkeys(runtime_libraries(major, target.projects[core].version), files) | wanted
+        )
+    versions = [module for p in members for module in _modules(target, p) if "._versions" in module]
     try:
-        return Finding("ok", "gpu", target.ask("compute", "cuda"))
+        # A plugin asks the driver as it starts, and a faulty one would get the libraries blamed.
+        loaded = load(target, wanted, backend, modules=versions, start_plugins=not driver.crash)
     except ProbeError as error:
-        obstacles = [*_misfits(target, major, driver), *_lacks(target, major, jaxlib)]
-        detail = "\n".join([*obstacles, error.cause])
-        return Finding("skip" if obstacles and not own_machine else "fail", "gpu", detail)
+        fix = f"Unset {SEARCH_VARIABLE} and LD_PRELOAD, or install {backend.toolkit} again."
+        yield error.finding("libraries", fix)
+        return
+    target.libraries += loaded.libraries.values()
+    check = LibraryCheck(target, backend, loaded)
+    if any(library.file for library in loaded.libraries.values()):
+        yield check.listing()
+
+    def judged(fault: Finding) -> Finding:
+        # CUDA wheels are built on machines that lack its libraries. Other kinds are not built here.
+        return target.shortfall(*fault[1:]) if name == "cuda" else fault
+
+    yield from map(judged, check.faults([need for need in linked if need in wanted]))
+    if of_driver and not driver.file:
+        yield check_driver(target, name, major, driver)
+    # These load without the libraries that are only opened later, so a build can test them.
+    for project in sorted((p for p in members if p.role in ("plugin", "pjrt")), reverse=True):
+        yield _load(target, project, loaded)
+    yield from map(judged, check.faults())
+    yield Finding("ok", "libraries", f"all {len(loaded.libraries)} load")
 
 
-def runs_on(capability: int, gpu_targets: Iterable[str]) -> bool:
-    """Machine code serves later GPUs of its own generation, and PTX all later ones."""
-    for target in gpu_targets:
-        kind, _, number = target.partition("_")
-        built = int(number)
-        if built <= capability and (kind == "compute" or built // 10 == capability // 10):
-            return True
-    return False
+def _linked(target: Environment, members: list[Project]) -> dict[str, list[Path]]:
+    """The libraries from outside that these projects link to, each with the files that do."""
+    binaries = {path: b for project in members for path, b in target.binaries(project).items()}
+    own = {path.name.lower() for path in binaries}
+    linked: dict[str, list[Path]] = {}
+    for path, binary in binaries.items():
+        for need in binary.needs:
+            usual = systems().everywhere(need, binary.format) or need.lower().startswith("python3")
+            if not usual and Path(need).name.lower() not in own:
+                linked.setdefault(need, []).append(path)
+    return dict(sorted(linked.items()))
 
 
-def runtime_libraries(major: str, jaxlib: str, windows: bool = os.name == "nt") -> list[str]:
-    versions = dict(systems().cuda_runtime.get(major, {}))
-    release = nearest(jaxlib)
-    if cudnn := re.search(r"cudnn(\d)", jaxlib):
-        versions["cudnn"] = cudnn[1]
-    elif release and major in release.cudnn:
-        versions["cudnn"] = release.cudnn[major].partition(".")[0]
-    if windows:
-        return [f"{name}64_{number.replace('.', '')}.dll" for name, number in versions.items()]
-    return [f"lib{name}.so.{number}" for name, number in versions.items()]
+def _modules(target: Environment, project: Project) -> list[str]:
+    """The plugin's extension modules. A port's folder need not have its project's name."""
+    return [
+        f"{path.parent.name}.{path.stem}"
+        for path in target.projects[project].libraries
+        if project.role == "plugin" and (path.stem[0] == "_" or path.stem.endswith("_extension"))
+    ]
 
 
-def _cuda_major(target: Environment, jaxlib: str) -> str | None:
-    named = {project.cuda_major for project in target.projects if project.cuda_major}
-    if named := named or set(re.findall(r"\+cuda(\d\d)\.cudnn", jaxlib)):
-        return max(named)
-    release = nearest(jaxlib)
-    if not release or not any(binary.gpu_targets for binary in target.binaries.values()):
-        return None
-    # A wheel that was only renamed loses its label when installed: take the CUDA that is here.
-    return min(
-        sorted(release.cudnn, reverse=True),
-        key=lambda major: len(target.ask("unloadable", *runtime_libraries(major, jaxlib))),
-    )
-
-
-def _misfits(target: Environment, major: str, driver: Driver) -> Iterator[str]:
-    if driver.cuda_major < int(major):
-        yield f"the driver serves CUDA {driver.cuda_major}, and the wheels need {major}: update it"
-    built = sorted({name for binary in target.binaries.values() for name in binary.gpu_targets})
-    if built and not runs_on(driver.capability, built):
-        yield f"this GPU is sm_{driver.capability}, and the wheels are for {' '.join(built)}"
-
-
-def _lacks(target: Environment, major: str, jaxlib: str) -> Iterator[str]:
-    if lacking := target.ask("unloadable", *runtime_libraries(major, jaxlib)):
-        variable = "PATH" if os.name == "nt" else "LD_LIBRARY_PATH"
-        yield f"not found: {', '.join(lacking)}; put CUDA {major} and its cuDNN on {variable}"
-    roots = [target.env.get(name) for name in ("CUDA_ROOT", "CUDA_PATH")]
-    folders = [f"{root}/bin" for root in (*roots, "/usr/local/cuda") if root]
-    search = os.pathsep.join([target.env.get("PATH", ""), *folders])
-    from_wheel = any(name.startswith("nvidia-cuda-nvcc") for name in target.packages)
-    if not from_wheel and not shutil.which("ptxas", path=search):
-        yield f"not found: ptxas; put the bin folder of CUDA {major} on PATH"
+def _load(target: Environment, project: Project, loaded: Loaded) -> Finding:
+    installed = target.projects[project]
+    try:
+        if project.role == "plugin":
+            return Finding("ok", "plugin", target.ask("extensions", _modules(target, project)))
+        library = max(target.binaries(project), key=lambda path: path.stat().st_size, default=None)
+        if not library:
+            raise ProbeError("its library is damaged")
+        if package_named(project.package).pjrt.entry_points and not installed.plugins:
+            raise ProbeError("it lacks the entry point by which JAX finds it")
+        before = [str(found.file) for found in reversed(loaded.libraries.values()) if found.file]
+        return Finding("ok", "pjrt", target.ask("pjrt", str(library), installed.plugins, before))
+    except ProbeError as error:
+        pin = f"{canonicalize_name(project.name)}=={installed.version}"
+        return error.finding(project.role, pip_install(pin, options="--force-reinstall --no-deps"))

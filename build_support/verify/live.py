@@ -1,71 +1,44 @@
-"""The checks that run what is installed in an environment."""
+"""The chain from installed wheels to a result on the GPU, checked up to its first broken link."""
 
+import os
 import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from build_support.base import process
 from build_support.base.versions import numbers
 from build_support.releases.jax import nearest
 from build_support.releases.packages import Project, package_named, release_of
+from build_support.verify.agreement import check_packages, pip_install, unmet
+from build_support.verify.driver import driver_of
 from build_support.verify.gpu import check_gpu
-from build_support.verify.target import Environment, InstalledProject, ProbeError, last_words
-from build_support.wheels.audit import missing_from
-from build_support.wheels.report import Finding, Status, some
+from build_support.verify.loading import load, runtime_libraries
+from build_support.verify.target import ILLEGAL_INSTRUCTION, Environment, ProbeError, last_words
+from build_support.wheels.report import Finding, Status
 from build_support.wheels.systems import systems
 
 _STATUSES: dict[str, Status] = {"ok": "ok", "skip": "skip", "fail": "fail"}
 
 
-def check_environment(target: Environment, *, own_machine: bool) -> Iterator[Finding]:
-    """`own_machine`: the user asks why JAX does not work here, not whether wheels are sound."""
-    projects = target.projects
-    if not projects:
-        yield Finding("fail", "incomplete-set", f"{target.python} has neither jax nor jaxlib")
-        return
-    yield from _members(projects, own_machine)
-    yield _pip_check(target, own_machine)
-    for core in sorted(project for project in projects if project.role == "jaxlib"):
-        if package_named(core.package).smoke_test == "jax":
-            yield from _jax(target, core, own_machine)
-        else:
+def check_environment(target: Environment) -> Iterator[Finding]:
+    """At most one finding has a fix: what follows a broken link would only fail because of it."""
+    for finding in _chain(target):
+        yield finding
+        if finding.fix:
+            if finding.name != "gpu":
+                yield Finding("skip", "gpu", "an earlier link of the chain is missing")
+            return
+
+
+def _chain(target: Environment) -> Iterator[Finding]:
+    yield from check_packages(target)
+    for core in sorted(project for project in target.projects if project.role == "jaxlib"):
+        if package_named(core.package).smoke_test == "main":
             yield from _run_main(target, core)
-
-
-def _members(projects: dict[Project, InstalledProject], own_machine: bool) -> Iterator[Finding]:
-    if own_machine and (absent := [project.name for project in missing_from(list(projects))]):
-        yield Finding("fail", "incomplete-set", f"not installed: {', '.join(absent)}")
-    for package in {project.package for project in projects}:
-        # Not jax: an editable one has the version of the day on which it was installed.
-        compiled = {p: i for p, i in projects.items() if p.package == package and p.role != "jax"}
-        if len({release_of(installed.version) for installed in compiled.values()}) > 1:
-            each = ", ".join(f"{p.name} {installed.version}" for p, installed in compiled.items())
-            yield Finding("fail", "mixed-set", f"the versions differ: {each}")
-    for project, installed in projects.items():
-        if gone := [str(path) for path in installed.libraries if not path.exists()]:
-            yield Finding(
-                "fail", "missing-library", f"{some(gone)} is gone: reinstall {project.name}"
-            )
-
-
-def _pip_check(target: Environment, own_machine: bool) -> Finding:
-    if "pip" in target.packages:
-        output = target.run("-m", "pip", "--disable-pip-version-check", "check")
-    elif uv := shutil.which("uv"):
-        command: process.Command = [uv, "pip", "check", "--python", target.python]
-        output = process.capture(command, env=target.env, cwd=target.scratch)
-    else:
-        return Finding("skip", "pip-check", "there is neither pip nor uv")
-    complaints = (output.stdout + output.stderr).strip().splitlines() if output.code else []
-    if own_machine:  # Quarrels between the user's other packages are not ours to report.
-        ours = tuple(canonicalize_name(project.package) for project in target.projects)
-        complaints = [c for c in complaints if c.removeprefix("The package `").startswith(ours)]
-    if complaints:
-        return Finding("fail", "pip-check", "\n".join(complaints))
-    return Finding("ok", "pip-check", "the set's requirements are met")
+            continue
+        yield from _cpu(target, core)
+        yield from _gpu(target, core)
 
 
 def _run_main(target: Environment, core: Project) -> Iterator[Finding]:
@@ -76,70 +49,120 @@ def _run_main(target: Environment, core: Project) -> Iterator[Finding]:
         yield Finding("fail", core.package, last_words(output))
 
 
-def _jax(target: Environment, core: Project, own_machine: bool) -> Iterator[Finding]:
-    jaxlib = target.projects[core].version
+def _cpu(target: Environment, core: Project) -> Iterator[Finding]:
+    """The second link: jaxlib loads, and computes."""
+    complaints = list(_unfit_dependencies(target, core))
     try:
         yield Finding("ok", "cpu", target.ask("compute", "cpu"))
     except ProbeError as error:
-        hints = [*_past_ceilings(target, jaxlib), *_unloadable(target, core)]
-        excused = not own_machine and _awaits_cuda(target, core)
-        yield Finding("skip" if excused else "fail", "cpu", "\n".join([*hints, error.cause]))
-        yield Finding("skip", "gpu", "JAX does not run on the CPU")
-        return
-    for project in sorted(
-        (p for p in target.projects if p.role in ("plugin", "pjrt")), reverse=True
-    ):
-        yield _load(target, project, own_machine)
-    yield check_gpu(target, jaxlib, own_machine=own_machine)
+        yield _why_jaxlib_fails(target, core, error, complaints)
+    else:
+        yield from (Finding("note", "requirements", detail) for detail, _ in complaints)
 
 
-def _load(target: Environment, project: Project, own_machine: bool) -> Finding:
-    installed = target.projects[project]
+def _why_jaxlib_fails(
+    target: Environment, core: Project, error: ProbeError, complaints: list[tuple[str, str]]
+) -> Finding:
+    if error.cause == ILLEGAL_INSTRUCTION:
+        fix = "Build jaxlib for this CPU: jax-wheels build --cpu-features default"
+        return Finding("fail", "cpu", error.cause, fix)
+    if lacking := _lacking(target, core):  # Windows never names the DLL that is missing.
+        detail = f"{core.name} needs {', '.join(lacking)}, which cannot be found"
+        if all(map(systems().backends["cuda"].supplies, lacking)):
+            return target.shortfall("cpu", detail, "Install CUDA, cuDNN and NVIDIA's driver.")
+        if os.name == "nt":
+            fix = "Install the newest Microsoft Visual C++ Redistributable."
+            return Finding("fail", "cpu", detail, fix)
+    found = error.finding("cpu", "Install jax and jaxlib into a new environment.")
+    # A requirement that is not met may be harmless, so it is blamed only if the error names it.
+    for detail, need in complaints:
+        if re.split(r"[^\w.-]", need)[0].replace("-", "_") in error.printed.lower():
+            return Finding("fail", "cpu", f"{detail}\n{error.cause}", pip_install(need))
+    return found
+
+
+def _lacking(target: Environment, core: Project) -> list[str]:
+    binaries = target.binaries(core)
+    own = {path.name.lower() for path in binaries}
+    needs = {need for binary in binaries.values() for need in binary.needs}
+    outside: dict[str, list[Path]] = {
+        need: list(binaries) for need in sorted(needs) if Path(need).name.lower() not in own
+    }
     try:
-        if project.role == "plugin":
-            stems = [p.stem for p in installed.libraries if p.stem.startswith(("_", "cuda_"))]
-            detail = target.ask("extensions", *(f"{project.name}.{stem}" for stem in stems))
-        elif installed.plugins and (library := _pjrt_library(installed)):
-            detail = target.ask("pjrt", library, installed.plugins[0])
-        else:
-            raise ProbeError("it lacks its library, or the entry point by which JAX finds it")
-    except ProbeError as error:
-        excused = not own_machine and _awaits_cuda(target, project)
-        detail = "\n".join([*_unloadable(target, project), error.cause])
-        return Finding("skip" if excused else "fail", project.role, detail)
-    return Finding("ok", project.role, detail)
+        loaded = load(target, outside, systems().backends["cuda"])
+    except ProbeError:
+        return []
+    return [name for name, library in loaded.libraries.items() if not library.file]
 
 
-def _pjrt_library(installed: InstalledProject) -> Path | None:
-    return next((path for path in installed.libraries if path.stem.endswith("_plugin")), None)
-
-
-def _lacking(target: Environment, project: Project) -> list[str]:
-    """Libraries that the project links to and that do not load. Windows never names them."""
-    paths = target.projects[project].libraries
-    own = {path.name.lower() for path in paths}
-    needs = {need for p in paths if p in target.binaries for need in target.binaries[p].needs}
-    outside = sorted(need for need in needs if Path(need).name.lower() not in own)
-    return list(target.ask("unloadable", *outside))
-
-
-def _unloadable(target: Environment, project: Project) -> Iterator[str]:
-    for name in _lacking(target, project):
-        redistributable = re.match(r"(?i)msvcp|vcruntime|vcomp|concrt", name)
-        advice = ": install the Microsoft Visual C++ Redistributable" if redistributable else ""
-        yield f"{project.name} needs {name}, which does not load{advice}"
-
-
-def _awaits_cuda(target: Environment, project: Project) -> bool:
-    """True if all that keeps it from loading is a machine without NVIDIA's driver or toolkit."""
-    lacking = _lacking(target, project)
-    return bool(lacking) and all(map(systems().backends["cuda"].supplies, lacking))
-
-
-def _past_ceilings(target: Environment, jaxlib: str) -> Iterator[str]:
-    release = nearest(jaxlib)
+def _unfit_dependencies(target: Environment, core: Project) -> Iterator[tuple[str, str]]:
+    """Each with the requirement that would mend it."""
+    version = target.projects[core].version
+    release = nearest(version)
     for name, ceiling in release.ceilings.items() if release else ():
         found = target.packages.get(canonicalize_name(name))
         if found and numbers(found.version) >= numbers(ceiling):
-            fix = f'pip install "{name}<{ceiling}"'
-            yield f"{name} {found.version} is too new for jaxlib {jaxlib}: {fix}"
+            yield f"{name} {found.version} is too new for jaxlib {version}", f"{name}<{ceiling}"
+    for project in (p for p in target.projects if not p.backend):
+        for need in unmet(target, project):
+            found = target.packages.get(canonicalize_name(need.name))
+            has = f"there is {found.version}" if found else "it is not installed"
+            wanted = f"{need.name}{need.specifier}"
+            yield f"{project.name} needs {wanted}, and {has}", wanted
+
+
+def _gpu(target: Environment, core: Project) -> Iterator[Finding]:
+    families: dict[str, list[Project]] = {}
+    for project in target.projects:
+        if project.backend and project.partner("jaxlib") == core:
+            families.setdefault(project.backend, []).append(project)
+    for backend, members in sorted(families.items()):
+        major = next((project.major for project in members if project.major), None)
+        yield from check_gpu(target, core, backend, major, members)
+    if families:
+        return
+    if major := _cuda_inside(target, core):
+        yield from check_gpu(target, core, "cuda", major, [core])
+    else:
+        yield _without_plugin(target, core)
+
+
+def _cuda_inside(target: Environment, core: Project) -> str | None:
+    """The CUDA major of an old jaxlib that holds the GPU code itself."""
+    version = target.projects[core].version
+    if labelled := re.search(r"\+cuda(\d\d)\.cudnn", version):
+        return labelled[1]
+    release, binaries = nearest(version), target.binaries(core)
+    if not release or not any(binary.gpu_targets for binary in binaries.values()):
+        return None
+
+    # A wheel that was only renamed loses its label when installed: take the CUDA that is here.
+    def found(major: str) -> int:
+        wanted = {name: list(binaries) for name in runtime_libraries(major, version)}
+        try:
+            loaded = load(target, wanted, systems().backends["cuda"])
+        except ProbeError:
+            return 0
+        return sum(bool(library.file) for library in loaded.libraries.values())
+
+    return max(sorted(release.cudnn, reverse=True), key=found)
+
+
+def _without_plugin(target: Environment, core: Project) -> Finding:
+    """The most common reason of all: there is a GPU, and only the CPU wheels are installed."""
+    unknown = sorted(name for name, installed in target.packages.items() if installed.plugins)
+    if unknown:
+        return Finding("skip", "gpu", f"we do not know the plugin {', '.join(unknown)}")
+    driver = driver_of(target) if target.own_machine else None
+    if not driver or not driver.gpus:
+        return Finding("skip", "gpu", "no GPU plugin is installed")
+    version = release_of(target.projects[core].version)
+    release = nearest(version)
+    majors = [m for m in (release.cudnn if release else ()) if [int(m)] <= [*numbers(driver.cuda)]]
+    # CUDA 13 drops the GPUs before sm_75, so take the oldest CUDA that has a plugin on PyPI.
+    major = min((m for m in majors if int(m) >= 12), default="12")
+    fix = pip_install(f"jax[cuda{major}]=={version}")
+    if os.name == "nt":
+        fix = "JAX publishes no plugin for Windows. Use WSL2, a port such as winjax, or build one."
+    detail = f"there is {driver.gpus[0]}, but no GPU plugin is installed"
+    return Finding("fail", "no-plugin", detail, fix)

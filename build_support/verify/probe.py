@@ -1,45 +1,74 @@
 """Runs in the environment under test, so it needs only Python 3.9 and its standard library.
 
-`python - FUNCTION ARGUMENTS...` prints what the function returns, as JSON on the last line.
+`python - FUNCTION JSON` calls the function with the arguments in that JSON list, and prints what
+it returns on a line that starts with `ANSWER`.
 """
 
 from __future__ import annotations
 
+import csv
 import ctypes
 import importlib
 import importlib.util
 import json
 import os
+import pkgutil
+import platform
 import re
 import sys
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+ANSWER = "jax-wheels answer: "
+
 
 def survey() -> dict[str, Any]:
-    """What is installed. Imports none of it."""
-    found: dict[str, Any] = {}
+    """The Python, and what is installed in it. Imports none of that."""
+    packages: dict[str, Any] = {}
     for package in metadata.distributions():
-        name = re.sub(r"[-_.]+", "-", package.metadata["Name"] or "").lower()
-        # `package.files` would leave out the files that are missing.
-        rows = (package.read_text("RECORD") or "").splitlines()
-        files = [row.rsplit(",", 2)[0] for row in rows if re.search(r"\.(so|pyd|dll|dylib)", row)]
-        facts = {
-            "version": package.version or "",
-            "files": [str(package.locate_file(file)) for file in files],
-            "package": json.loads(package.read_text("jax-wheels.json") or "{}").get("package"),
-            "plugins": [p.value for p in package.entry_points if p.group == "jax_plugins"],
-        }
-        found.setdefault(name, facts)  # The first on the path is the one that is imported.
-    return found
+        with suppress(Exception):  # One damaged package must not hide the others.
+            name = re.sub(r"[-_.]+", "-", package.metadata["Name"]).lower()
+            packages.setdefault(name, _facts(package))  # The first on the path gets imported.
+    return {
+        "python": platform.python_version(),
+        "system": platform.platform(),
+        "packages": packages,
+    }
 
 
-def compute(platform: str) -> str:
-    os.environ["JAX_PLATFORMS"] = platform
+def _facts(package: metadata.Distribution) -> dict[str, Any]:
+    # `package.files` would leave out the files that are missing.
+    rows = [row for row in csv.reader((package.read_text("RECORD") or "").splitlines()) if row]
+    origin = json.loads(package.read_text("direct_url.json") or "{}")
+    return {
+        "version": package.version or "",
+        "requires": package.requires or [],
+        "editable": origin.get("dir_info", {}).get("editable", False),
+        "sizes": {
+            str(package.locate_file(row[0])): int(row[-1]) if row[-1].isdigit() else None
+            for row in rows
+            if re.search(r"(?i)\.(so(\.\d+)*|pyd|dll|dylib)$", row[0])
+        },
+        "package": json.loads(package.read_text("jax-wheels.json") or "{}").get("package"),
+        "plugins": [point.value for point in package.entry_points if point.group == "jax_plugins"],
+    }
+
+
+def compute(backend: str) -> str:
+    os.environ.pop("JAX_PLATFORM_NAME", None)
+    # A platform that is listed must start, or JAX raises what it would otherwise only log.
+    os.environ["JAX_PLATFORMS"] = backend if backend == "cpu" else f"{backend},cpu"
+    os.environ["JAX_TRACEBACK_FILTERING"] = "off"
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax = importlib.import_module("jax")
     jnp = importlib.import_module("jax.numpy")
+    if backend == "cpu":  # JAX starts every plugin even so, and a faulty one would get the blame.
+        bridge: Any = importlib.import_module("jax._src.xla_bridge")
+        bridge.discover_pjrt_plugins = lambda: None
+    elif jax.default_backend() == "cpu":
+        raise RuntimeError(f"JAX passed over {backend}, as it does if it sees no GPU under /dev")
     x = jnp.arange(1.0, 4.0)
     matrix = jnp.array([[2.0, 1.0, -1.0], [-3.0, -1.0, 2.0], [-2.0, 1.0, 2.0]])
     results = {
@@ -54,7 +83,7 @@ def compute(platform: str) -> str:
     return f"jax {jax.__version__} got jit, grad and a linear solve right on {device}"
 
 
-def extensions(*modules: str) -> str:
+def extensions(modules: list[str]) -> str:
     """JAX hides a failure to import these, and goes on without the GPU."""
     importlib.import_module("jaxlib.xla_client")
     for module in modules:
@@ -75,47 +104,124 @@ class _PjrtApi(ctypes.Structure):
     ]
 
 
-def pjrt(library: str, module: str) -> str:
-    if not importlib.util.find_spec(module):
-        raise ImportError(f"its entry point names {module}, which is not installed")
-    function = _load(library).GetPjrtApi
+def pjrt(library: str, entry_points: list[str], dependencies: list[str]) -> str:
+    """`dependencies` are the files that JAX's plugin would have loaded before it."""
+    for module in entry_points:
+        if not importlib.util.find_spec(module):
+            raise ImportError(f"its entry point names {module}, which is not installed")
+    for file in dependencies:
+        with suppress(OSError):
+            _open(file)
+    function = _open(library).GetPjrtApi
     function.restype = ctypes.POINTER(_PjrtApi)
     api = function().contents
-    return f"{Path(library).name} loads and offers PJRT API {api.major}.{api.minor} to {module}"
+    return f"{Path(library).name} loads and offers PJRT API {api.major}.{api.minor}"
 
 
 def driver() -> dict[str, Any]:
-    """NVIDIA's driver: the newest CUDA that it runs, and the first GPU's compute capability."""
+    """What NVIDIA's driver says of itself and of the GPUs that it shows."""
     name = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
     try:
-        cuda = _load(name)
+        cuda = _open(name)
     except OSError:
-        return {"problem": f"there is no NVIDIA driver: {name} does not load"}
-    if code := cuda.cuInit(0):
-        return {"problem": f"the NVIDIA driver finds no GPU to use: cuInit gave error {code}"}
-    version, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+        return {}
+    code = cuda.cuInit(0)
+    version, count, major, minor = (ctypes.c_int() for _ in range(4))
     cuda.cuDriverGetVersion(ctypes.byref(version))
-    cuda.cuDeviceGetAttribute(ctypes.byref(major), 75, 0)  # COMPUTE_CAPABILITY_MAJOR, of GPU 0.
-    cuda.cuDeviceGetAttribute(ctypes.byref(minor), 76, 0)
-    return {"cuda_major": version.value // 1000, "capability": major.value * 10 + minor.value}
+    if not code:
+        cuda.cuDeviceGetCount(ctypes.byref(count))
+    gpus = []
+    for number in range(count.value):
+        title = ctypes.create_string_buffer(256)
+        cuda.cuDeviceGetName(title, len(title), number)
+        cuda.cuDeviceGetAttribute(ctypes.byref(major), 75, number)  # COMPUTE_CAPABILITY_MAJOR
+        cuda.cuDeviceGetAttribute(ctypes.byref(minor), 76, number)
+        target = f"sm_{major.value}{minor.value}"
+        gpus.append({"name": title.value.decode(errors="replace"), "target": target})
+    release = f"{version.value // 1000}.{version.value % 1000 // 10}"
+    return {"file": _file_of(name) or name, "error": code, "cuda": release, "gpus": gpus}
 
 
-def unloadable(*names: str) -> list[str]:
-    """Those libraries that neither the system nor NVIDIA's wheels supply."""
-    in_wheels = {path.name for entry in sys.path for path in Path(entry, "nvidia").rglob("*.*")}
-    lacking = []
-    for name in names:
+def libraries(wanted: list[list[Any]], modules: list[str], start_plugins: bool) -> dict[str, Any]:
+    """Which file each library comes from. Each of `wanted` is a name and the places to try.
+
+    The plugin goes first, since it loads some libraries by their full path, or adds DLL folders.
+    """
+    answer: dict[str, Any] = {}
+    for module in modules:
+        with suppress(Exception):
+            answer["cudnn_built"] = importlib.import_module(module).cudnn_build_version()
+    if start_plugins:
+        answer["complaint"] = _start_plugins()
+    answer["attempts"] = {name: _attempt(name, places) for name, places in wanted}
+    return answer
+
+
+def _start_plugins() -> str:
+    """Start each plugin as JAX does, and return what they raise."""
+    complaints = []
+    with suppress(ImportError):
+        folders = importlib.import_module("jax_plugins").__path__
+        for found in pkgutil.iter_modules(folders, "jax_plugins."):
+            try:
+                importlib.import_module(found.name).initialize()
+            except Exception as error:
+                complaints.append(f"{type(error).__name__}: {error}")
+    return "\n".join(complaints)
+
+
+def _attempt(name: str, places: list[str]) -> dict[str, str]:
+    """Like the system's loader: a loaded library is used again, else the first file that exists."""
+    for place in [name] if _file_of(name) else places:
         try:
-            _load(name)
-        except OSError:
-            lacking.append(name)
-    return [name for name in lacking if name not in in_wheels]
+            library = _open(place)
+        except OSError as error:
+            # Windows gives one message for a missing DLL and for one whose own DLLs are missing.
+            absent = os.name == "nt" or str(error).startswith(f"{name}: cannot open")
+            if place == name and absent:
+                continue
+            return {"file": place if place != name else "", "error": str(error)}
+        return {"file": _file_of(name) or place, "version": _version(library, name)}
+    return {}
 
 
-def _load(library: str) -> ctypes.CDLL:
-    return ctypes.CDLL(library, winmode=0)  # On Windows: search PATH too, as XLA does.
+def _version(library: ctypes.CDLL, name: str) -> str:
+    """Most of NVIDIA's libraries answer to NAMEGetProperty, even without a GPU."""
+    stem = re.sub(r"^lib|(64_|\.so).*", "", name)
+    if not (function := getattr(library, f"{stem}GetProperty", None)):
+        return ""
+    parts = [ctypes.c_int() for _ in range(3)]
+    failed = any(function(which, ctypes.byref(part)) for which, part in enumerate(parts))
+    return "" if failed else ".".join(str(part.value) for part in parts)
+
+
+def _open(library: str) -> ctypes.CDLL:
+    if os.name == "nt":
+        with suppress(OSError):  # As Python loads an extension: from the folders that were added.
+            return ctypes.CDLL(library)
+    return ctypes.CDLL(library, winmode=0)  # On Windows, as XLA does: from PATH too.
+
+
+def _file_of(name: str) -> str | None:
+    """The file that this process has loaded under that name, if any."""
+    if sys.platform == "win32":
+        kernel32 = ctypes.WinDLL("kernel32")
+        kernel32.GetModuleHandleW.restype = ctypes.c_void_p
+        if not (handle := kernel32.GetModuleHandleW(name)):
+            return None
+        path = ctypes.create_unicode_buffer(32768)
+        kernel32.GetModuleFileNameW(ctypes.c_void_p(handle), path, len(path))
+        return path.value
+    try:
+        loaded = ctypes.CDLL(name, mode=os.RTLD_NOLOAD)
+    except OSError:
+        return None
+    if sys.platform != "linux":
+        return name
+    # The handle points to a `link_map`, whose second field is the path.
+    return os.fsdecode(ctypes.cast(loaded._handle, ctypes.POINTER(ctypes.c_char_p))[1])
 
 
 if __name__ == "__main__":
-    answer = globals()[sys.argv[1]](*sys.argv[2:])
-    print("\n" + json.dumps(answer))
+    result = globals()[sys.argv[1]](*json.loads(sys.argv[2]))
+    print(f"\n{ANSWER}{json.dumps(result)}", flush=True)

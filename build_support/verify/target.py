@@ -2,37 +2,90 @@
 
 import functools
 import json
+import os
+import re
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import InvalidRequirement, Requirement
 
 from build_support.base import process
 from build_support.base.errors import Error
+from build_support.explain import explain_text
 from build_support.releases.packages import Project, project_of
-from build_support.wheels.binaries import Binary, is_library, read_binary
+from build_support.verify import probe
+from build_support.wheels.binaries import Binary, read_binary
+from build_support.wheels.report import Finding
 
-_SECONDS = 600  # A driver can take minutes to compile PTX for a GPU that is newer than the wheel.
-_ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)
+# How long each question may take. A driver can take minutes to compile PTX for a newer GPU.
+SECONDS = {"survey": 120, "driver": 60, "libraries": 180, "extensions": 180, "pjrt": 180}
+_LONGEST = 600
+ILLEGAL_INSTRUCTION = "it crashed on an instruction that this CPU lacks"
+_ILLEGAL_INSTRUCTION_CODES = (-signal.SIGILL, 0xC000001D)
 
 
 class ProbeError(Error):
-    """The code under test failed."""
+    """The code under test failed, crashed or hung."""
+
+    def __init__(self, cause: str, printed: str = "") -> None:
+        super().__init__(cause)
+        self.printed = printed
+
+    def finding(self, name: str, fix: str) -> Finding:
+        """With `explain`'s cause and fix if it knows the failure, else with this `fix`."""
+        known = explain_text(self.printed)
+        if not known.known:
+            return Finding("fail", name, self.cause, fix)
+        # Whoever reads this is running the command that `explain` may advise.
+        advice = re.sub(r"\s*[^.]*verify --installed[^.]*\.", "", known.fix)
+        return Finding("fail", name, f"{known.cause}\n{known.evidence[-1]}", advice or fix)
 
 
-class InstalledProject(msgspec.Struct, frozen=True):
+class Installed(msgspec.Struct, frozen=True):
+    """One installed project."""
+
     version: str
-    files: list[str]
-    package: str | None  # As its build record names it.
-    plugins: list[str]  # The modules that its entry points offer to JAX.
+    requires: list[str] = []
+    editable: bool = False
+    sizes: dict[str, int | None] = {}  # Of its libraries, by path, as its RECORD states them.
+    package: str | None = None  # As its build record names it.
+    plugins: list[str] = []  # The modules that its entry points offer to JAX.
 
     @property
     def libraries(self) -> list[Path]:
-        return [Path(file) for file in self.files if is_library(file)]
+        return [Path(os.path.normpath(file)) for file in self.sizes]
+
+
+class Survey(msgspec.Struct, frozen=True):
+    python: str
+    system: str
+    packages: dict[str, Installed]
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    file: Path | None  # None if it was not found.
+    error: str = ""  # Why the file does not load.
+    version: str = ""
+    source: str = ""  # What supplied the file: `pip`, `conda`, `system`, or a variable's name.
+    owner: str = ""  # The pip project that installed it.
+
+    @property
+    def loads(self) -> bool:
+        return bool(self.file) and not self.error
+
+    def __str__(self) -> str:
+        if not self.file:
+            return f"{self.name}: not found"
+        origin = f"pip's {self.owner}" if self.owner else self.source
+        return f"{self.file} ({self.version or 'unknown version'}, from {origin})"
 
 
 @dataclass
@@ -40,47 +93,81 @@ class Environment:
     python: Path
     env: Mapping[str, str]
     scratch: Path  # Its working folder: in the user's, a `jax/` could hide the installed one.
+    # True if the user asks why JAX fails here, and False if we ask whether wheels are sound.
+    own_machine: bool = False
+    libraries: list[Library] = field(default_factory=list)  # Those that the checks have looked for.
 
-    def run(self, *arguments: str | Path, stdin: bytes = b"") -> process.Output:
+    def run(
+        self, *arguments: str | Path, stdin: bytes = b"", seconds: float = _LONGEST
+    ) -> process.Output:
         command = [self.python, "-B", *arguments]
         return process.capture(
-            command, env=self.env, cwd=self.scratch, timeout=_SECONDS, stdin=stdin
+            command, env=self.env, cwd=self.scratch, timeout=seconds, stdin=stdin
         )
 
-    def ask(self, function: str, *arguments: str | Path) -> Any:
-        """Call a function of `probe.py` in the environment."""
-        script = Path(__file__).with_name("probe.py").read_bytes()
-        output = self.run("-", function, *arguments, stdin=script)
-        if not output.code:
-            for line in reversed(output.stdout.splitlines()):
-                with suppress(ValueError):
-                    return json.loads(line)
-        raise ProbeError(last_words(output))
+    def ask(self, function: str, *arguments: object) -> Any:
+        """Call a function of `probe.py` in the environment. Raises `ProbeError`."""
+        script, seconds = Path(probe.__file__).read_bytes(), SECONDS.get(function, _LONGEST)
+        try:
+            output = self.run("-", function, json.dumps(arguments), stdin=script, seconds=seconds)
+        except process.NoAnswerError as error:
+            raise ProbeError(f"it hung, and was stopped after {seconds:g} seconds") from error
+        _, answered, answer = output.stdout.rpartition(probe.ANSWER)
+        if output.code or not answered:
+            raise ProbeError(last_words(output), output.stderr)
+        return json.loads(answer.splitlines()[0])
+
+    def shortfall(self, name: str, detail: str, fix: str) -> Finding:
+        """Something that the machine lacks. A build machine needs no GPU, so there it is a skip."""
+        return Finding("fail" if self.own_machine else "skip", name, detail, fix)
 
     @functools.cached_property
-    def packages(self) -> dict[str, InstalledProject]:
-        return msgspec.convert(self.ask("survey"), dict[str, InstalledProject])
+    def survey(self) -> Survey:
+        return msgspec.convert(self.ask("survey"), Survey)
 
     @property
-    def projects(self) -> dict[Project, InstalledProject]:
+    def packages(self) -> dict[str, Installed]:
+        return self.survey.packages
+
+    @functools.cached_property
+    def projects(self) -> dict[Project, Installed]:
+        """The installed members of wheel sets."""
         named = ((project_of(name, found.package), found) for name, found in self.packages.items())
         return {project: found for project, found in named if project}
 
-    @functools.cached_property
-    def binaries(self) -> dict[Path, Binary]:
-        found = {}
-        for package in self.projects.values():
-            for path in package.libraries:
-                with suppress(OSError, ValueError):  # Loading it will say what is wrong.
-                    found[path] = read_binary(path)
-        return found
+    def binaries(self, project: Project) -> dict[Path, Binary]:
+        found = {path: binary_at(path) for path in self.projects[project].libraries}
+        return {path: binary for path, binary in found.items() if binary}
+
+    def requirements(self, project: Project, extra: str = "") -> Iterator[Requirement]:
+        """Those that apply to this environment's Python, with that extra."""
+        full = self.survey.python
+        facts = {"python_full_version": full, "python_version": full.rpartition(".")[0]}
+        for line in self.projects[project].requires:
+            with suppress(InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
+                need = Requirement(line)
+                if not need.marker or need.marker.evaluate(facts | {"extra": extra}):
+                    yield need
+
+
+def binary_at(path: Path) -> Binary | None:
+    """None for a file that is missing or damaged: loading it will say what is wrong."""
+    try:
+        return _read(path, path.stat().st_mtime_ns)
+    except (OSError, ValueError):
+        return None
+
+
+@functools.cache
+def _read(path: Path, _modified: int) -> Binary:
+    return read_binary(path)
 
 
 def last_words(output: process.Output) -> str:
     """Why a Python stopped: the exception if there was one, else the end of what it printed."""
     lines = [line for line in output.stderr.splitlines() if line.strip()]
-    if output.code in _ILLEGAL_INSTRUCTION:
-        return "it crashed on an instruction that this CPU lacks"
+    if output.code in _ILLEGAL_INSTRUCTION_CODES:
+        return ILLEGAL_INSTRUCTION
     if output.code not in (0, 1):
         code = f"{output.code:#x}" if output.code > 255 else output.code
         return "\n".join([f"it crashed with exit code {code}", *lines[-5:]])

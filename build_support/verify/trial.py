@@ -3,28 +3,33 @@
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from build_support.base import environment, files, process
-from build_support.base.errors import Error, UsageError
+from build_support.base import environment, files
+from build_support.base.errors import Error
 from build_support.releases.jax import nearest
 from build_support.releases.packages import Project, package_named, release_of
 from build_support.toolchain.python import create_environment
-from build_support.verify.gpu import driver_of, runtime_libraries
+from build_support.verify.driver import driver_of
 from build_support.verify.live import check_environment
-from build_support.verify.target import Environment
+from build_support.verify.loading import load, runtime_libraries
+from build_support.verify.suites import OwnTests, run_jax_suite
+from build_support.verify.target import Environment, ProbeError
 from build_support.wheels.audit import missing_from, requirements
 from build_support.wheels.contents import InspectedWheel
 from build_support.wheels.report import Finding, faults
-
-_SUITE_TOOLS = ("pytest", "pytest-xdist", "absl-py")
-_SUITE_ENV = {"JAX_ENABLE_CHECKS": "true", "JAX_SKIP_SLOW_TESTS": "true"}
+from build_support.wheels.systems import systems
 
 
 def trial(
-    wheels: Sequence[InspectedWheel], python: Path, env: Mapping[str, str], jax_tests: Path | None
+    wheels: Sequence[InspectedWheel],
+    python: Path,
+    env: Mapping[str, str],
+    jax_tests: Path | None,
+    own_tests: OwnTests | None = None,
 ) -> Iterator[Finding]:
     """Call it only with wheels that have passed the audit."""
     members = {wheel.project: wheel for wheel in wheels if wheel.project}
@@ -47,21 +52,23 @@ def trial(
             return
         yield Finding("ok", "install", "the set installs into a new environment")
         target = Environment(inner, variables, scratch)
-        found = list(check_environment(target, own_machine=False))
+        found = [_pip_check(target), *check_environment(target)]
         yield from found
+        if own_tests and not faults(found):
+            yield own_tests.run(target, ceilings)
         if jax_tests and faults(found):
             yield Finding("skip", "jax-tests", "the quick checks failed")
         elif jax_tests:
-            yield _suite(target, jax_tests, ceilings)
+            yield run_jax_suite(target, jax_tests, ceilings)
     finally:
         files.remove(scratch)
 
 
-def require_suite(checkout: Path) -> None:
-    if not (checkout / "tests").is_dir():
-        raise UsageError(
-            f"{checkout} has no tests folder.", "Name a checkout of JAX, at the wheels' commit."
-        )
+def _pip_check(target: Environment) -> Finding:
+    output = target.run("-m", "pip", "--disable-pip-version-check", "check")
+    if output.code:
+        return Finding("fail", "pip-check", (output.stdout + output.stderr).strip())
+    return Finding("ok", "pip-check", "the set's requirements are met")
 
 
 def _cannot_install(members: dict[Project, InspectedWheel]) -> str | None:
@@ -116,29 +123,11 @@ def _requirement(wheel: InspectedWheel, base: Environment) -> str:
     path = str(wheel.path.absolute())
     extra = re.search(r"with[-_]cuda", " ".join(wheel.requires or ()))
     major = wheel.project.cuda_major if wheel.project else None
-    if not extra or not major or driver_of(base).problem:
+    if not extra or not major or not driver_of(base).gpus:
         return path
-    lacking = base.ask("unloadable", *runtime_libraries(major, wheel.name.version))
-    return f"{path}[{extra[0]}]" if lacking else path
-
-
-def _suite(target: Environment, checkout: Path, ceilings: Sequence[str]) -> Finding:
-    """Runs in the checkout, because its `jax` has test helpers that the wheel leaves out."""
-    listed = checkout.absolute() / "build" / "test-requirements.txt"
-    extra: process.Command = ["-r", listed] if listed.is_file() else []
-    held = [
-        f"{n}=={target.packages[n].version}" for n in ("numpy", "scipy") if n in target.packages
-    ]
-    pip = ["-m", "pip", "--disable-pip-version-check", "--no-input", "install"]
-    install = [target.python, *pip, *_SUITE_TOOLS, *extra, *ceilings, *held]
-    if process.stream(install, env=target.env, cwd=target.scratch):
-        return Finding("fail", "jax-tests", "the suite's requirements do not install; see above")
-    quiet = {"PYTHONDONTWRITEBYTECODE": "1", "HYPOTHESIS_STORAGE_DIRECTORY": str(target.scratch)}
-    env = environment.merged(
-        _SUITE_ENV, {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}, target.env, quiet
-    )
-    folders = [name for name in ("tests", "examples") if (checkout / name).is_dir()]
-    pytest = ["-m", "pytest", "-n", "auto", "-q", "--tb=short", "-p", "no:cacheprovider", *folders]
-    if code := process.stream([target.python, *pytest], env=env, cwd=checkout):
-        return Finding("fail", "jax-tests", f"pytest exited with {code}; see above")
-    return Finding("ok", "jax-tests", f"pytest passes on {' and '.join(folders)} of {checkout}")
+    wanted: dict[str, list[Path]] = {n: [] for n in runtime_libraries(major, wheel.name.version)}
+    with suppress(ProbeError):
+        found = load(base, wanted, systems().backends["cuda"]).libraries.values()
+        if all(library.loads for library in found):
+            return path
+    return f"{path}[{extra[0]}]"

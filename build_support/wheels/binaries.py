@@ -25,6 +25,8 @@ class Binary:
     format: str  # "elf", "pe" or "mach-o".
     machines: tuple[str, ...]
     needs: tuple[str, ...]  # The libraries without which it does not load.
+    rpath: tuple[str, ...] = ()  # Folders that the loader searches before LD_LIBRARY_PATH.
+    runpath: tuple[str, ...] = ()  # Folders that it searches after.
     symbol_versions: frozenset[str] = frozenset()  # Such as GLIBC_2.17.
     macos: tuple[int, int] = (0, 0)  # The oldest macOS that it runs on.
     gpu_targets: frozenset[str] = frozenset()  # Such as sm_80, compute_80 (PTX) and gfx942.
@@ -78,13 +80,15 @@ def _elf(file: BinaryIO, symbol: str | None) -> Binary:
     from elftools.elf.sections import SymbolTableSection
 
     elf = ELFFile(file)
-    needs: list[str] = []
+    dynamic: dict[str, list[str]] = {"needed": [], "rpath": [], "runpath": []}
     versions: set[str] = set()
     targets: set[str] = set()
     exports: set[str] = set()
     for section in elf.iter_sections():
         if isinstance(section, DynamicSection):
-            needs += [vars(tag)["needed"] for tag in section.iter_tags("DT_NEEDED")]
+            for tag in section.iter_tags():
+                for key in dynamic.keys() & vars(tag):
+                    dynamic[key] += vars(tag)[key].split(":")
         elif isinstance(section, GNUVerNeedSection):
             versions |= {entry.name for _, entries in section.iter_versions() for entry in entries}
         elif symbol and isinstance(section, SymbolTableSection) and section.name == ".dynsym":
@@ -98,7 +102,9 @@ def _elf(file: BinaryIO, symbol: str | None) -> Binary:
     return Binary(
         "elf",
         (_machine(elf["e_machine"]),),
-        tuple(needs),
+        tuple(dynamic["needed"]),
+        rpath=tuple(dynamic["rpath"]),
+        runpath=tuple(dynamic["runpath"]),
         symbol_versions=frozenset(versions),
         gpu_targets=frozenset(targets),
         exports=frozenset(exports),

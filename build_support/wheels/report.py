@@ -28,9 +28,11 @@ class Finding(NamedTuple):
     status: Status
     name: str  # Of the check, or of the fault.
     detail: str
+    fix: str = ""
 
     def __str__(self) -> str:
-        return f"{self.status}: {self.name}: {self.detail}".replace("\n", "\n    ")
+        detail = f"{self.detail}\nfix: {self.fix}" if self.fix else self.detail
+        return f"{self.status}: {self.name}: {detail}".replace("\n", "\n    ")
 
 
 def failed(fault: Fault, file_name: str = "") -> Finding:

@@ -21,11 +21,25 @@ def _listed(name: str, patterns: str) -> bool:
 
 
 class Backend(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
-    title: str
-    libraries: str  # Those that only a machine with the maker's driver and toolkit has.
+    """One kind of GPU."""
+
+    toolkit: str  # What its libraries and its driver are called in a sentence.
+    driver: str
+    pci_vendor: str
+    extra: str  # The plugin's extra that installs those libraries with pip.
+    libraries: str  # Those that only a machine with the maker's toolkit or driver has.
+    driver_libraries: str = ""  # Those of them that come with the driver.
+    variables: tuple[str, ...] = ()  # Those that can hide a GPU.
+    devices: tuple[str, ...] = ()  # One of these files exists if the driver runs.
+    oldest_driver: dict[str, str] = {}  # By the toolkit's major version.
+    errors: dict[int, tuple[str, str]] = {}  # By the driver's error code: its meaning, and the fix.
+    generic_targets: dict[str, str] = {}  # Code that serves several GPUs, and patterns for those.
 
     def supplies(self, library: str) -> bool:
-        return _listed(library, self.libraries)
+        return _listed(library, self.libraries) or self.is_driver(library)
+
+    def is_driver(self, library: str) -> bool:
+        return _listed(library, self.driver_libraries)
 
 
 class Systems(msgspec.Struct, frozen=True, rename="kebab"):

@@ -63,3 +63,10 @@ def test_the_official_jaxlib_is_published_as_upstreams(cli, tmp_path):
         subprocess.run([*pip, "--no-compile", *pins], check=True)
     script = "import jax; print(jax.grad(lambda x: x**3)(2.0))"
     assert subprocess.check_output([python, "-c", script], text=True) == "12.0\n"
+
+
+def test_a_set_that_fails_the_teams_command_does_not_reach_dist(cli):
+    check = "python -c 'import jax; raise SystemExit(int(jax.numpy.arange(4).sum()))'"
+    options = ["--python=3.11", "--cuda=cpu", "--jaxlib=official", "--test-command", check]
+    assert "exited with 6" in cli("build", *options, expect=1).out
+    assert not Path("dist").exists()

@@ -1,5 +1,6 @@
 """The command, and the call that builds make, on small wheels."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -43,6 +44,8 @@ def test_bad_usage_is_refused_with_its_cause(tmp_path, cli):
         ("absent.whl",): "does not exist",
         (wheel, "--installed"): "takes no PATH",
         (wheel, "--jax-tests", "empty"): "no tests folder",
+        (wheel, "--test-command", "a && b"): "holds `&&`, but no shell runs it",
+        (wheel, "--test-command", "a 'b"): "has an open quote",
     }.items():
         assert cause in cli("verify", *arguments, expect=2).err
 
@@ -68,11 +71,11 @@ class TestWithLibraries:
         main = "print('ok: core: ran'); print('skip: kernel: there is no GPU')"
         sets.core(change={MAIN: main}, tag=HERE), sets.plugin(tag=HERE), sets.pjrt()
         lines = jax_wheels("verify", "dist").stdout.splitlines()
-        assert lines[-4].startswith("ok: pip-check")
+        assert lines[-5].startswith("ok: pip-check")
         assert lines[-3:] == [
             "ok: core: ran",
             "skip: kernel: there is no GPU",
-            "7 passed, 0 failed, 1 skipped",
+            "8 passed, 0 failed, 1 skipped",
         ]
 
     def test_a_set_of_any_package_is_known_by_its_build_records(self, sets, cli):
@@ -104,6 +107,23 @@ class TestWithLibraries:
         with pytest.raises(Error, match="missing-library"):
             verify_set([wheel], python=Path("no-python"))
         assert "skip: live: the static checks failed" in capsys.readouterr().out
+
+    def test_the_teams_command_runs_on_the_installed_set(self, sets, tmp_path, cli):
+        sets.core(tag=HERE)
+        helper = make_wheel(tmp_path / "helpers", "helper", "1.0")
+        (tmp_path / "my check.py").write_text(
+            "import os, sys, canarylib, helper\n"
+            "assert sys.argv[1:] == ['a,b', '$HOME'] and not os.listdir()\n"
+            "sys.exit(7)\n"
+        )
+        (tmp_path / "jax-wheels.toml").write_text(f"test-requires = ['{helper}']")
+        command = "python '{project}/my check.py' a,b $HOME"
+        assert "exited with 7" in cli("verify", "dist", "--test-command", command, expect=1).out
+
+    def test_a_command_that_cannot_run_is_reported_as_skipped(self, sets, cli, monkeypatch):
+        monkeypatch.setenv("JAX_WHEELS_TEST_COMMAND", "pytest")
+        said = json.loads(cli("verify", sets.core(), "--static", "--json").out)
+        assert [said["checks"][-1][key] for key in ("name", "status")] == ["test-command", "skip"]
 
     def test_the_suite_of_a_checkout_decides(self, sets, tmp_path, capsys):
         test = tmp_path / "checkout" / "tests" / "a_test.py"

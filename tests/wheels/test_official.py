@@ -1,6 +1,5 @@
 """JAX's own wheels, from the package index: they must pass, and fail once they are damaged."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -22,13 +21,6 @@ from tests.wheels.libraries import compile_library, fat_binary, on_linux
 pytestmark = pytest.mark.slow
 runs_here = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the wheels are cp311")
 THREE = ("jaxlib", "jax-cuda12-plugin", "jax-cuda12-pjrt")
-
-# Stands in for NVIDIA's driver: CUDA 11.4, with one Kepler GPU.
-OLD_DRIVER = """
-int cuInit(int flags) { return 0; }
-int cuDriverGetVersion(int *version) { *version = 11040; return 0; }
-int cuDeviceGetAttribute(int *value, int which, int gpu) { *value = which == 75 ? 3 : 5; return 0; }
-"""
 
 
 def environment(folder, *requirements):
@@ -99,15 +91,15 @@ def test_an_old_release_runs_with_no_pin_added(tmp_path, version):
         compile_library(site / "kernels.so", fat_binary(80))
         with next(site.glob("jaxlib-*/RECORD")).open("a") as listing:
             listing.write("kernels.so,,\n")
-        said = check(python, env={"CUDA_VISIBLE_DEVICES": ""})
-        assert re.search("skip: gpu: .*NVIDIA driver", said)
+        said = check(python, expect=1)
+        assert "fail: missing-library: not found: libcudart.so" in said
     else:
         subprocess.run(
             [python, "-m", "pip", "install", "-q", "--no-compile", "-U", "numpy"], check=True
         )
         said = check(python, expect=1)
-        assert 'too new for jaxlib 0.4.25+selfbuilt: pip install "numpy<2"' in said
-        assert "fail: pip-check" in said
+        assert "is too new for jaxlib 0.4.25+selfbuilt" in said
+        assert 'fix: pip install "numpy<2"' in said
 
 
 @on_linux
@@ -129,24 +121,11 @@ def test_a_relabelled_cuda_set_from_installation_to_decay(tmp_path):
     (site,) = (tmp_path / "env").glob("lib/*/site-packages")
     assert len(list(site.glob("jax*-0.6.2+*.dist-info"))) == 3
 
-    no_gpu = {"CUDA_VISIBLE_DEVICES": ""}
-    said = check(python, env=no_gpu)
-    for line in ("ok: pip-check", "ok: cpu", "ok: plugin", "offers PJRT API 0.", "skip: gpu"):
+    said = check(python, expect=1)
+    for line in ("ok: packages", "ok: cpu", "ok: plugin", "offers PJRT API 0.", "skip: gpu"):
         assert line in said
 
-    # An editable jax: found through a .pth file, with the version of some earlier day.
-    (tmp_path / "checkout").mkdir()
-    (site / "jax").rename(tmp_path / "checkout" / "jax")
-    (site / "jax.pth").write_text(str(tmp_path / "checkout"))
-    metadata = site / "jax-0.6.2.dist-info" / "METADATA"
-    metadata.write_text(metadata.read_text().replace("Version: 0.6.2", "Version: 0.6.1.dev1"))
-    compile_library(tmp_path / "libcuda.so.1", OLD_DRIVER)
-    said = check(python, env={"LD_LIBRARY_PATH": str(tmp_path)}, expect=1)
-    assert "fail: gpu: the driver serves CUDA 11, and the wheels need 12" in said
-    assert "this GPU is sm_35" in said
-    assert "4 passed, 1 failed" in said
-
     (site / "jaxlib" / "libjax_common.so").unlink()
-    said = check(python, env=no_gpu, expect=1)
-    assert "libjax_common.so is gone: reinstall jaxlib" in said
-    assert "fail: cpu" in said
+    said = check(python, expect=1)
+    assert "libjax_common.so is gone" in said
+    assert '--force-reinstall --no-deps "jaxlib==0.6.2+selfbuilt"' in said

@@ -2,7 +2,8 @@ import struct
 
 import pytest
 
-from build_support.verify.gpu import runs_on, runtime_libraries
+from build_support.releases.cuda import runs_on
+from build_support.verify.loading import runtime_libraries
 from build_support.wheels.audit import audit
 from build_support.wheels.binaries import Binary
 from build_support.wheels.systems import corrected
@@ -55,6 +56,9 @@ def test_macos_links_and_versions_are_checked(tmp_path, need, macos, expected):
 def test_which_gpus_the_code_runs_on():
     assert [n for n in (75, 80, 86, 90) if runs_on(n, ["sm_80"])] == [80, 86]
     assert [n for n in (75, 80, 120) if runs_on(n, ["sm_50", "compute_80"])] == [80, 120]
+    assert [runs_on(87, [t]) for t in ("sm_80", "sm_87", "compute_80")] == [False, True, True]
+    assert [n for n in (100, 103, 120) if runs_on(n, ["compute_100f"])] == [100, 103]
+    assert [n for n in (100, 103, 120) if runs_on(n, ["sm_100a", "compute_90a"])] == [100]
 
 
 def test_cuda_libraries_by_system_and_release():

@@ -1,0 +1,148 @@
+"""The first link: the installed wheels are whole, of one release, and have no rivals."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion
+
+from build_support.releases.packages import Project, package_named, project_of, release_of
+from build_support.verify.target import Environment
+from build_support.wheels.audit import missing_from
+from build_support.wheels.report import Finding, some
+
+
+def check_packages(target: Environment) -> Iterator[Finding]:
+    if not target.projects:
+        detail = f"{target.python} has neither jax nor jaxlib"
+        fix = "Activate the environment that has JAX, or name its Python with --python-path."
+        yield Finding("fail", "incomplete-set", detail, fix)
+        return
+    for check in (_rivals, _absent, _mixed, _damaged):
+        yield from check(target)
+    yield Finding("ok", "packages", _listed(target, target.projects))
+
+
+def unmet(target: Environment, project: Project) -> Iterator[Requirement]:
+    """The project's requirements that are missing, or installed in another version."""
+    if target.projects[project].editable:  # Its metadata is that of the day it was installed.
+        return
+    for need in target.requirements(project):
+        found = target.packages.get(canonicalize_name(need.name))
+        with suppress(InvalidVersion):
+            if not found or not need.specifier.contains(found.version, prereleases=True):
+                yield need
+
+
+def pip_install(*requirements: str, options: str = "") -> str:
+    """Double quotes mean the same in sh, cmd and PowerShell."""
+    return " ".join(["pip install", *options.split(), *(f'"{r}"' for r in requirements)])
+
+
+def _name(project: Project) -> str:
+    return canonicalize_name(project.name)
+
+
+def _listed(target: Environment, projects: Iterable[Project]) -> str:
+    ordered = sorted(projects, key=lambda project: (bool(project.backend), project.name))
+    return ", ".join(f"{_name(project)} {target.projects[project].version}" for project in ordered)
+
+
+def _rivals(target: Environment) -> Iterator[Finding]:
+    """Two plugins for one kind of GPU register the same name, and often share module names."""
+    parts = [project for project in target.projects if project.role in ("plugin", "pjrt")]
+    jaxlibs = {release_of(i.version) for p, i in target.projects.items() if p.role == "jaxlib"}
+
+    def merit(project: Project) -> tuple[bool, int]:
+        return release_of(target.projects[project].version) in jaxlibs, int(project.major or 0)
+
+    for best in sorted(parts, key=merit, reverse=True):
+        rivals = [
+            other
+            for other in parts
+            if other.backend == best.backend
+            and package_named(other.package).base == package_named(best.package).base
+            and (other.package, other.major) != (best.package, best.major)
+        ]
+        if rivals:
+            detail = f"{_listed(target, [best])} has a rival: {_listed(target, rivals)}"
+            names = " ".join(sorted(map(_name, rivals)))
+            yield Finding("fail", "rival-plugins", detail, f"Keep one set: pip uninstall {names}")
+            return
+
+
+def _absent(target: Environment) -> Iterator[Finding]:
+    absent = missing_from(list(target.projects))
+    for project in target.projects:
+        if package_named(project.package).smoke_test == "jax":
+            absent += {project.partner("jax")} - {*target.projects, *absent}
+    if absent and target.own_machine:
+        detail = f"not installed: {', '.join(map(_name, absent))}"
+        yield Finding("fail", "incomplete-set", detail, _install(target, absent))
+
+
+def _mixed(target: Environment) -> Iterator[Finding]:
+    for base in sorted({package_named(project.package).base for project in target.projects}):
+        members = [p for p in target.projects if package_named(p.package).base == base]
+        # jax may differ from the others, and says through its requirements what it accepts.
+        releases = {release_of(target.projects[p].version) for p in members if p.role != "jax"}
+        pins = [(p, need) for p in members for need in unmet(target, p)]
+        pins = [(p, need) for p, need in pins if project_of(need.name, p.package) in members]
+        if len(releases) < 2 and not pins:
+            continue
+        wanted = _release(target, members)
+        if odd := [p for p in members if release_of(target.projects[p].version) != wanted]:
+            detail = f"the versions differ: {_listed(target, members)}"
+            fix = _install(target, [p for p in odd if not target.projects[p].editable])
+        else:  # One release, but with another label or `.postN` than its partner pins.
+            project, need = pins[0]
+            detail = f"{_name(project)} needs {need}, and there is {_listed(target, members)}"
+            fix = f"{pip_install(str(need))}, from the index that {_name(project)} came from"
+        yield Finding("fail", "mixed-set", detail, fix)
+
+
+def _release(target: Environment, members: Iterable[Project]) -> str:
+    """The release to settle on: that of the wheel which is hardest to get in another one."""
+
+    def rarity(project: Project) -> tuple[bool, ...]:
+        installed = target.projects[project]
+        on_top = bool(package_named(project.package).on_top_of)
+        labelled = "+" in installed.version
+        return not installed.editable, labelled, on_top, project.role == "jax", not project.backend
+
+    return release_of(target.projects[max(members, key=rarity)].version)
+
+
+def _install(target: Environment, projects: Iterable[Project]) -> str:
+    release = _release(target, target.projects)
+    return pip_install(
+        *(
+            f"{_name(p)}=={release}{'.*' if package_named(p.package).on_top_of else ''}"
+            for p in sorted(projects, key=lambda project: project.name)
+        )
+    )
+
+
+def _damaged(target: Environment) -> Iterator[Finding]:
+    def reinstall(name: str) -> str:
+        pin = f"{name}=={target.packages[name].version}"
+        return pip_install(pin, options="--force-reinstall --no-deps")
+
+    for project, installed in target.projects.items():
+        if gone := [str(path) for path in installed.libraries if not path.exists()]:
+            fix = reinstall(_name(project))
+            yield Finding("fail", "missing-library", f"{some(gone)} is gone", fix)
+    # NVIDIA's projects for two CUDAs, such as nvidia-cudnn-cu12 and -cu13, write the same files.
+    majors = {project.cuda_major for project in target.projects}
+    for name, installed in target.packages.items():
+        parts = re.fullmatch(r"(nvidia-.*-cu)(\d+)", name)
+        if not parts or parts[2] not in majors:
+            continue
+        for other in (n for n in target.packages if n != name and n.startswith(parts[1])):
+            for file in installed.sizes.keys() & target.packages[other].sizes.keys():
+                if Path(file).exists() and Path(file).stat().st_size != installed.sizes[file]:
+                    detail = f"{other} has overwritten {file}, which JAX needs from {name}"
+                    yield Finding("fail", "rival-libraries", detail, reinstall(name))

@@ -1,0 +1,160 @@
+"""The fourth and fifth links: the driver shows a GPU, and the wheels hold code for it."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+
+from build_support.releases.cuda import runs_on
+from build_support.verify.loading import SEARCH_VARIABLE
+from build_support.verify.target import Environment, ProbeError
+from build_support.wheels.gpu_code import in_order
+from build_support.wheels.report import Finding
+from build_support.wheels.systems import Backend, systems
+
+ROOT = Path("/")  # Where the kernel's /sys and /dev are.
+
+
+class Gpu(msgspec.Struct, frozen=True):
+    name: str
+    target: str  # Such as sm_86 or gfx942.
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.target})"
+
+
+class Driver(msgspec.Struct, frozen=True):
+    file: str = ""  # Its library or its device. Empty if there is no driver.
+    crash: str = ""  # How it crashed or hung when it was asked.
+    error: int = 0  # The code with which it refused to start.
+    cuda: str = ""  # The newest CUDA that it runs.
+    gpus: list[Gpu] = []
+
+
+def driver_of(target: Environment, backend: str = "cuda") -> Driver:
+    if backend != "cuda":
+        devices = (ROOT / path for path in systems().backends[backend].devices)
+        device = next((str(path) for path in devices if path.exists()), "")
+        return Driver(device, gpus=list(_amd_gpus()) if backend == "rocm" else [])
+    try:
+        return msgspec.convert(target.ask("driver"), Driver)
+    except ProbeError as error:
+        return Driver(crash=error.cause)
+
+
+def _amd_gpus() -> Iterator[Gpu]:
+    for node in sorted(ROOT.glob("sys/class/kfd/kfd/topology/nodes/*/properties")):
+        with suppress(OSError):  # A container may not read the nodes of other GPUs.
+            if found := re.search(r"gfx_target_version (\d+)(\d\d)(\d\d)", node.read_text()):
+                major, minor, step = map(int, found.groups())
+                yield Gpu("AMD GPU", f"gfx{major}{minor:x}{step:x}")
+
+
+def _has_hardware(backend: Backend) -> bool:
+    """Whether Linux sees a GPU of that maker, with or without a driver."""
+    for device in ROOT.glob("sys/bus/pci/devices/*"):
+        with suppress(OSError):
+            vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
+            if vendor == backend.pci_vendor and kind.startswith(("0x03", "0x12")):
+                return True
+    return False
+
+
+def check_driver(target: Environment, name: str, major: str | None, driver: Driver) -> Finding:
+    backend = systems().backends[name]
+    if problem := _problem(target, name, major, driver):
+        return target.shortfall(*problem)
+    if not driver.file:
+        fix = f"Install {backend.driver}. Start a container with its option for GPUs."
+        if _has_hardware(backend):
+            return target.shortfall("no-driver", f"there is a GPU, but not {backend.driver}", fix)
+        # Nothing is broken on a machine that has no GPU, such as one that only builds an image.
+        return Finding("skip", "no-driver", f"this machine shows no GPU, nor {backend.driver}", fix)
+    serves = f" serves CUDA {driver.cuda}" if driver.cuda else " is there"
+    gpus = f", with {', '.join(map(str, driver.gpus))}" if driver.gpus else ""
+    return Finding("ok", "driver", f"{driver.file}{serves}{gpus}")
+
+
+def _problem(
+    target: Environment, name: str, major: str | None, driver: Driver
+) -> tuple[str, str, str] | None:
+    """The name, the cause and the fix of what keeps JAX from an existing driver."""
+    backend = systems().backends[name]
+    if driver.crash:
+        fix = f"Restart the machine. If it recurs, install {backend.driver} again."
+        return "broken-driver", f"{backend.driver} does not answer: {driver.crash}", fix
+    if not driver.file:
+        return None
+    if variable := _hiding_variable(target, name, driver):
+        return (
+            "hidden-gpu",
+            f"{variable}={target.env[variable]!r} hides the GPU",
+            f"Unset {variable}.",
+        )
+    if name != "cuda":
+        if os.access(driver.file, os.R_OK | os.W_OK):
+            return None
+        return "broken-driver", f"you may not use {driver.file}", "Join its group, often `render`."
+    if driver.error or not driver.gpus:
+        unknown = (f"gives error {driver.error}", "See what `nvidia-smi` says.")
+        meaning, fix = backend.errors.get(driver.error or 100, unknown)
+        fix = fix.format(folder=Path(driver.file).parent, variable=SEARCH_VARIABLE)
+        return "broken-driver", f"{driver.file} {meaning}", fix
+    if major and int(driver.cuda.partition(".")[0]) < int(major):
+        needed = backend.oldest_driver.get(major)
+        fix = f"Update {backend.driver}{f' to {needed} or newer' if needed else ''}."
+        return "old-driver", f"the driver serves CUDA {driver.cuda}; the wheels need {major}", fix
+    return None
+
+
+def _hiding_variable(target: Environment, name: str, driver: Driver) -> str | None:
+    for variable in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME"):  # The first one listed is the default.
+        if target.env.get(variable, "").partition(",")[0].strip().lower() not in ("", "gpu", name):
+            return variable
+    for variable in filter(target.env.__contains__, systems().backends[name].variables):
+        if name == "cuda" and variable.startswith("CUDA_"):  # The driver reads it, so ask again.
+            without = {key: value for key, value in target.env.items() if key != variable}
+            if not driver.gpus and driver_of(dataclasses.replace(target, env=without)).gpus:
+                return variable
+        elif target.env[variable].strip() in ("", "-1"):
+            return variable
+    return None
+
+
+def check_gpu_code(target: Environment, name: str, gpus: list[Gpu]) -> Finding:
+    """Plugin and PJRT are compiled apart, so each must serve every GPU that JAX will use."""
+    for project in target.projects:
+        binaries = target.binaries(project).values()
+        held = in_order(each for binary in binaries for each in binary.gpu_targets)
+        if not held or project.backend not in (name, None):
+            continue
+        for gpu in (gpu for gpu in gpus if not _serves(name, held, gpu)):
+            detail = f"{gpu} cannot run {project.name}, which has code for {' '.join(held)}"
+            if name != "cuda":
+                fix = f"Install wheels that were built for {gpu.target}."
+            elif usable := [n for n, other in enumerate(gpus) if _serves(name, held, other)]:
+                fix = f"Use only the other GPUs: set CUDA_VISIBLE_DEVICES={_ids(target, usable)}"
+            else:
+                fix = f"Build wheels for it: jax-wheels build --gpu-targets {gpu.target}"
+            return target.shortfall("no-gpu-code", detail, fix)
+    return Finding(
+        "ok", "gpu-code", f"the wheels serve {' '.join(in_order(g.target for g in gpus))}"
+    )
+
+
+def _ids(target: Environment, positions: list[int]) -> str:
+    """The driver numbers only the GPUs that CUDA_VISIBLE_DEVICES has left."""
+    listed = dict(enumerate(filter(None, target.env.get("CUDA_VISIBLE_DEVICES", "").split(","))))
+    return ",".join(listed.get(position, str(position)) for position in positions)
+
+
+def _serves(name: str, held: list[str], gpu: Gpu) -> bool:
+    if name == "cuda":
+        return runs_on(int(gpu.target.removeprefix("sm_")), held)
+    generic = systems().backends[name].generic_targets
+    return any(fnmatchcase(gpu.target, p) for each in held for p in generic.get(each, each).split())

@@ -1,0 +1,168 @@
+"""The third link: every library that the plugin needs is found, and is the right one."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from build_support.base.versions import numbers
+from build_support.verify.agreement import pip_install
+from build_support.verify.loading import SEARCH_VARIABLE, Loaded, pip_copies
+from build_support.verify.target import Environment, Library, binary_at
+from build_support.wheels.report import Finding, some
+from build_support.wheels.systems import Backend
+
+
+@dataclass(frozen=True)
+class LibraryCheck:
+    target: Environment
+    backend: Backend
+    loaded: Loaded
+
+    def listing(self) -> Finding:
+        found = [str(library) for library in self.loaded.libraries.values() if library.file]
+        return Finding("note", "libraries", "\n".join(["these files are used", *found]))
+
+    def faults(self, names: list[str] | None = None) -> Iterator[Finding]:
+        """What is wrong with these libraries, or with any. A cause comes before its effects."""
+        everything = self.loaded.libraries
+        chosen = list(everything.values()) if names is None else self._with_needs(names)
+        for library in chosen:
+            if library.error and all(need.loads for need in self._needs(library)):
+                yield self._broken(library)
+        if missing := [library for library in chosen if not library.file and not library.error]:
+            yield self._missing([library.name for library in missing])
+        if names is None:
+            yield from self._outdated()
+
+    def _needs(self, library: Library) -> list[Library]:
+        binary = binary_at(library.file) if library.file else None
+        everything = self.loaded.libraries
+        return [everything[need] for need in (binary.needs if binary else ()) if need in everything]
+
+    def _with_needs(self, names: list[str]) -> list[Library]:
+        found = [self.loaded.libraries[name] for name in names]
+        for library in found:  # The list grows while it is walked.
+            found += [need for need in self._needs(library) if need not in found]
+        return found
+
+    def _missing(self, names: list[str]) -> Finding:
+        detail = f"not found: {some(names, 8)}"
+        first, stem = names[0], _stem(names[0])
+        others = {
+            path.name: project
+            for project, installed in self.target.packages.items()
+            for path in installed.libraries
+            if _stem(path.name) == stem and stem in project and path.exists()
+        }
+        needs = [need for name in names if (need := self._requirement(name))]
+        if re.match(r"(?i)msvcp|vcruntime|vcomp|concrt", first):
+            fix = "Install the newest Microsoft Visual C++ Redistributable."
+        elif copies := pip_copies(self.target, first):
+            folder = next(iter(copies)).parent
+            detail += f". pip has put {first} in {folder}, where this plugin does not look"
+            fix = f"Add that folder to {SEARCH_VARIABLE}."
+        elif others and (need := self._requirement(first)):
+            other, project = min(others.items())
+            detail += f". {project} {self.target.packages[project].version} has {other} instead"
+            fix = pip_install(_as_built(need))
+        elif needs:
+            fix = pip_install(*dict.fromkeys(f"{need.name}{need.specifier}" for need in needs))
+        else:
+            fix = f"Install {self.backend.toolkit}, and add its libraries to {SEARCH_VARIABLE}."
+        return Finding("fail", "missing-library", detail, fix)
+
+    def _broken(self, library: Library) -> Finding:
+        reason = re.sub(rf"^.*?{re.escape(library.name)}: ", "", library.error)
+        needs = self._needs(library)
+        # A symbol's version is named after the library that should have had the symbol.
+        suspects = [need for need in needs if need.name in reason] or [*needs, library]
+        effect = f"{library.name} does not load: {reason}"
+        for suspect in suspects:
+            if finding := self._shadowing(suspect, effect):
+                return finding
+        if suspects[0].name in reason and suspects[0] != library:
+            return self._too_old(suspects[0], effect)
+        if library.owner:
+            pin = f"{library.owner}=={library.version}"
+            fix = pip_install(pin, options="--force-reinstall")
+        else:
+            fix = f"Replace that file, or install {self.backend.toolkit} again."
+        return Finding("fail", "broken-library", f"{library} does not load: {reason}", fix)
+
+    def _outdated(self) -> Iterator[Finding]:
+        """By JAX's own check, and by XLA's stricter one of cuDNN, which comes only at first use."""
+        by_stem = {_stem(name): found for name, found in reversed(self.loaded.libraries.items())}
+        if named := re.search(r"Outdated (\w+) installation", self.loaded.complaint):
+            stem = "runtime" if named[1] == "CUDA" else named[1].lower()
+            if library := by_stem.get(stem):
+                yield self._too_old(library, f"JAX refuses this {named[1]} as outdated")
+        built, cudnn = self.loaded.cudnn_built, by_stem.get("cudnn")
+        major, rest = divmod(built, 10000 if built >= 90000 else 1000)
+        if cudnn and cudnn.version and numbers(cudnn.version)[:2] < (major, rest // 100):
+            yield self._too_old(cudnn, f"the plugin needs cuDNN {major}.{rest // 100} or newer")
+
+    def _too_old(self, library: Library, effect: str) -> Finding:
+        if finding := self._shadowing(library, effect):
+            return finding
+        if need := self._requirement(library.name):
+            fix = pip_install(f"{need.name}{need.specifier}", options="--upgrade")
+        elif library.owner:
+            fix = pip_install(library.owner, options="--upgrade")
+        else:
+            fix = f"Install a newer version of {self.backend.toolkit}."
+        return Finding("fail", "old-library", f"{library} is too old: {effect}", fix)
+
+    def _shadowing(self, library: Library, effect: str) -> Finding | None:
+        """The finding, if this file is not pip's and hides the one that is."""
+        copies = pip_copies(self.target, library.name)
+        if not library.file or library.owner or not copies:
+            return None
+        copy, project = next(iter(copies.items()))
+        hidden = f"{project} {self.target.packages[project].version}"
+        fixes = {
+            SEARCH_VARIABLE: f"Take {library.file.parent} off {SEARCH_VARIABLE}.",
+            "LD_PRELOAD": "Take it out of LD_PRELOAD.",
+        }
+        fix = fixes.get(library.source, f"Remove it, or put {copy.parent} on {SEARCH_VARIABLE}.")
+        return Finding("fail", "shadowed-library", f"{library} hides {hidden}: {effect}", fix)
+
+    def _requirement(self, name: str) -> Requirement | None:
+        """The pip project that the installed wheels name for this library."""
+        stem = _stem(name)
+        return next(
+            (
+                need
+                for project in sorted(self.target.projects, key=lambda p: p.role != "loader")
+                for need in self.target.requirements(project, self.backend.extra)
+                if project.backend and re.search(rf"-{stem}(-|$)", need.name)
+            ),
+            None,
+        )
+
+
+def lacks_ptxas(target: Environment) -> bool:
+    """XLA runs it to compile for the GPU, unless its release has a compiler built in."""
+    roots = [target.env.get(name) for name in ("CUDA_ROOT", "CUDA_PATH", "CUDA_HOME")]
+    folders = [str(Path(root, "bin")) for root in (*roots, "/usr/local/cuda") if root]
+    search = os.pathsep.join([target.env.get("PATH", ""), *folders])
+    from_wheel = any(name.startswith("nvidia-cuda-nvcc") for name in target.packages)
+    return not from_wheel and not shutil.which("ptxas", path=search)
+
+
+def _stem(library: str) -> str:
+    """As in the name of its pip project: `cublas` for libcublasLt.so.12 and cublas64_12.dll."""
+    stem = re.sub(r"^lib|(lt)?(64)?[_.].*", "", library.lower())
+    return "runtime" if stem == "cudart" else stem
+
+
+def _as_built(need: Requirement) -> str:
+    """Pinned to its lower bound if there is no tight upper one: that is what was built against."""
+    floor = next((clause.version for clause in need.specifier if clause.operator == ">="), None)
+    # Only CUPTI renames its library within a major version.
+    exact = floor and "cupti" in need.name
+    return f"{need.name}=={floor}" if exact else f"{need.name}{need.specifier}"
