@@ -6,7 +6,7 @@ from hypothesis import settings
 from build_support.cli import main
 from build_support.source import git
 
-pytest_plugins = ["tests.support.servers"]
+pytest_plugins = ["tests.support.servers", "tests.support.standin_tools"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -41,6 +41,12 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
           AZURE_STORAGE_CONNECTION_STRING: ${{ secrets.AZURE_STORAGE_CONNECTION_STRING }}
+          AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
+          AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
+          AWS_ENDPOINT_URL: ${{ vars.AWS_ENDPOINT_URL }}
+          AWS_DEFAULT_REGION: ${{ vars.AWS_REGION || 'us-east-1' }}
+          AZURE_CLIENT_ID: ${{ vars.AZURE_CLIENT_ID }}
+          AZURE_TENANT_ID: ${{ vars.AZURE_TENANT_ID }}
           JAX_WHEELS_INDEX_ACCOUNT_URL: ${{ vars.AZURE_ACCOUNT_URL }}
           JAX_WHEELS_INDEX_CREDENTIAL: ${{ vars.AZURE_CLIENT_ID && 'azure-cli' || '' }}
           TWINE_REPOSITORY_URL: ${{ vars.TWINE_REPOSITORY_URL }}

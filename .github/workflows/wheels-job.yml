@@ -11,6 +11,10 @@ on:
     secrets:
       AZURE_STORAGE_CONNECTION_STRING:
         required: false
+      AWS_ACCESS_KEY_ID:
+        required: false
+      AWS_SECRET_ACCESS_KEY:
+        required: false
       REMOTE_HEADER:
         required: false
 
@@ -19,6 +23,7 @@ permissions: {}
 env:
   NAME: ${{ fromJSON(inputs.job).name }}
   COMMITS: ${{ fromJSON(inputs.job).commits }}
+  LEAVE: ${{ fromJSON(inputs.job).leave }}
   JAX_WHEELS_PROFILE: ${{ fromJSON(inputs.job).profile }}
   JAX_WHEELS_PYTHON: ${{ fromJSON(inputs.job).python }}
   JAX_WHEELS_CUDA: ${{ fromJSON(inputs.job).cuda }}
@@ -27,6 +32,8 @@ env:
   JAX_WHEELS_BUILD_TAG: ${{ fromJSON(inputs.job).build_tag }}
   JAX_WHEELS_JAX_TESTS: ${{ fromJSON(inputs.job).jax_tests }}
   JAX_WHEELS_TIME_LIMIT: ${{ fromJSON(inputs.job).time_limit }}
+  AWS_ENDPOINT_URL: ${{ github.event_name != 'pull_request' && vars.AWS_ENDPOINT_URL || '' }}
+  AWS_DEFAULT_REGION: ${{ github.event_name != 'pull_request' && vars.AWS_REGION || 'us-east-1' }}
   JAX_WHEELS_OUT: dist
   # A pull request gets no sign-in, index or remote cache.
   AZURE_CLIENT_ID: ${{ github.event_name != 'pull_request' && vars.AZURE_CLIENT_ID || '' }}
@@ -48,7 +55,8 @@ jobs:
       id-token: write # For Azure's OIDC sign-in, and to sign attestations.
       attestations: write # To store them.
     outputs: &outputs
-      more: ${{ steps.build.outputs.more }}
+      # Without this round's cache, the next would do the same hours of work again.
+      more: ${{ steps.hand-on.outcome == 'success' && steps.build.outputs.more || '' }}
     steps: &steps
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -65,7 +73,7 @@ jobs:
       - name: Take over the earlier rounds' cache
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
-          pattern: cache-${{ env.NAME }}
+          pattern: cache-${{ env.NAME }}@*
           merge-multiple: true
           path: ${{ steps.prepare.outputs.cache }}
       - name: Take over their wheels
@@ -87,6 +95,8 @@ jobs:
         timeout-minutes: ${{ fromJSON(inputs.job).step_minutes }}
         env:
           AZURE_STORAGE_CONNECTION_STRING: ${{ secrets.AZURE_STORAGE_CONNECTION_STRING }}
+          AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
+          AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
           JAX_WHEELS_REMOTE_HEADER: ${{ secrets.REMOTE_HEADER }}
 
       - name: Keep the finished wheels
@@ -114,13 +124,13 @@ jobs:
         uses: actions/attest-build-provenance@0f67c3f4856b2e3261c31976d6725780e5e4c373 # v4.1.1
         with:
           subject-path: ${{ steps.build.outputs.built }}
-      - name: Hand the cache on
-        if: ${{ !cancelled() && steps.build.outputs.cache }}
+      - id: hand-on
+        name: Hand the cache on
+        if: ${{ !cancelled() && steps.build.outputs.added }}
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
-          name: cache-${{ env.NAME }}
-          path: ${{ steps.build.outputs.cache }}
-          overwrite: true
+          name: cache-${{ env.NAME }}@${{ env.ROUND }}.${{ github.run_attempt }}
+          path: ${{ steps.build.outputs.added }}
           compression-level: 1
           retention-days: 3
 

@@ -16,8 +16,17 @@ on:
       - build_support/**
       - templates/**
       - noxfile.py
-  schedule:
-    - cron: "17 3 * * *"
+  # nightly.yml calls it, and the event is then `schedule`.
+  workflow_call:
+    secrets:
+      AZURE_STORAGE_CONNECTION_STRING:
+        required: false
+      AWS_ACCESS_KEY_ID:
+        required: false
+      AWS_SECRET_ACCESS_KEY:
+        required: false
+      REMOTE_HEADER:
+        required: false
   pull_request:
     types: [labeled, synchronize]
   workflow_dispatch:
@@ -50,6 +59,9 @@ env:
   AZURE_CLIENT_ID: ${{ github.event_name != 'pull_request' && vars.AZURE_CLIENT_ID || '' }}
   JAX_WHEELS_INDEX_ACCOUNT_URL: ${{ github.event_name != 'pull_request' && vars.AZURE_ACCOUNT_URL || '' }}
   JAX_WHEELS_INDEX_CREDENTIAL: ${{ github.event_name != 'pull_request' && vars.AZURE_CLIENT_ID && 'azure-cli' || '' }}
+  AZURE_TENANT_ID: ${{ vars.AZURE_TENANT_ID }}
+  AWS_ENDPOINT_URL: ${{ github.event_name != 'pull_request' && vars.AWS_ENDPOINT_URL || '' }}
+  AWS_DEFAULT_REGION: ${{ github.event_name != 'pull_request' && vars.AWS_REGION || 'us-east-1' }}
   JAX_WHEELS_OUT: dist
 
 jobs:
@@ -91,6 +103,8 @@ jobs:
         run: nox -s plan -- --github --online
         env:
           AZURE_STORAGE_CONNECTION_STRING: ${{ github.event_name != 'pull_request' && secrets.AZURE_STORAGE_CONNECTION_STRING || '' }}
+          AWS_ACCESS_KEY_ID: ${{ github.event_name != 'pull_request' && secrets.AWS_ACCESS_KEY_ID || '' }}
+          AWS_SECRET_ACCESS_KEY: ${{ github.event_name != 'pull_request' && secrets.AWS_SECRET_ACCESS_KEY || '' }}
           JAX_WHEELS_SKIP_PUBLISHED: ${{ github.event_name != 'pull_request' }}
           JAX_WHEELS_PLATFORM: ${{ inputs.platform }}
           JAX_WHEELS_PROFILE: ${{ github.event_name == 'schedule' && 'nightly' || inputs.profile }}
@@ -116,6 +130,8 @@ jobs:
       job: ${{ toJSON(matrix) }}
     secrets:
       AZURE_STORAGE_CONNECTION_STRING: ${{ github.event_name != 'pull_request' && secrets.AZURE_STORAGE_CONNECTION_STRING || '' }}
+      AWS_ACCESS_KEY_ID: ${{ github.event_name != 'pull_request' && secrets.AWS_ACCESS_KEY_ID || '' }}
+      AWS_SECRET_ACCESS_KEY: ${{ github.event_name != 'pull_request' && secrets.AWS_SECRET_ACCESS_KEY || '' }}
       REMOTE_HEADER: ${{ github.event_name != 'pull_request' && secrets.REMOTE_HEADER || '' }}
 
   publish:
@@ -139,12 +155,18 @@ jobs:
           pattern: wheels-*
           path: ${{ runner.temp }}/artifacts
       - run: nox -s cli -- actions collect
+        env:
+          MATRIX: ${{ needs.plan.outputs.matrix }}
       - *sign-in
       - run: nox -s publish_index
         env:
           AZURE_STORAGE_CONNECTION_STRING: ${{ secrets.AZURE_STORAGE_CONNECTION_STRING }}
+          AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
+          AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
       - if: github.event_name == 'schedule' && needs.plan.outputs.keep
         run: nox -s cli -- prune --keep "$KEEP" --yes
         env:
           AZURE_STORAGE_CONNECTION_STRING: ${{ secrets.AZURE_STORAGE_CONNECTION_STRING }}
+          AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
+          AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
           KEEP: ${{ needs.plan.outputs.keep }}

@@ -24,7 +24,8 @@ def restart_with_dependencies(checkout: Path) -> None:
     if all(map(_is_installed, project["dependencies"])):
         return
     nox = f"nox=={metadata.version('nox')}"
-    wanted = [nox, *project["dependencies"], *project["optional-dependencies"]["entra"]]
+    extras = project["optional-dependencies"]
+    wanted = [nox, *project["dependencies"], *extras["entra"], *extras["s3"]]
     name = hashlib.sha256(repr((wanted, sys.version, checkout)).encode()).hexdigest()[:8]
     venv = checkout / ".nox" / f"jax-wheels-{name}"
     if Path(sys.prefix) == venv:

@@ -72,6 +72,13 @@ def write_atomically(target: Path, data: bytes) -> None:
         draft.write_bytes(data)
 
 
+def write_script(target: Path, *, sh: str, cmd: str) -> None:
+    """A program of one line, in the language of this system's shell."""
+    with staged(target) as draft:
+        draft.write_bytes((f"{cmd}\r\n" if os.name == "nt" else f"#!/bin/sh\n{sh}\n").encode())
+        draft.chmod(0o755)
+
+
 def copy_atomically(source: Path, target: Path) -> None:
     with staged(target) as draft:
         shutil.copyfile(source, draft)

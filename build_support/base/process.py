@@ -7,15 +7,18 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from build_support.base import console
 from build_support.base.errors import Error, TimeLimitError
 from build_support.base.secrets import redact
+
+if TYPE_CHECKING:
+    import psutil
 
 Command = Sequence[str | Path]
 
@@ -83,9 +86,10 @@ def check(
     fix: str = "",
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
+    stdin: bytes = b"",
 ) -> str:
     """The standard output of a command that must succeed."""
-    output = capture(argv, env=env, cwd=cwd)
+    output = capture(argv, env=env, cwd=cwd, stdin=stdin)
     if output.code:
         said = (output.stderr.strip() or output.stdout.strip()).splitlines()[-15:]
         raise Error("\n  ".join([f"{failure}:", *said]), fix)
@@ -174,3 +178,34 @@ def _stop(child: "subprocess.Popen[bytes]", grace: float) -> None:
                 member.kill()
         with suppress(subprocess.TimeoutExpired):  # A process stuck in a driver cannot be killed.
             child.wait(2)
+
+
+def end_all_with(arguments: Collection[str]) -> int:
+    """End the processes that have one of these arguments, and theirs. Returns how many."""
+    import psutil
+
+    def spelt(word: str) -> str:
+        return os.path.normcase(word.replace('"', ""))  # On Windows, Bazel respells paths.
+
+    found, wanted = set(), set(map(spelt, arguments))
+    for each in psutil.process_iter(["cmdline"]):
+        if wanted.intersection(map(spelt, each.info["cmdline"] or ())) and each.pid != os.getpid():
+            with suppress(psutil.Error):
+                found |= {each, *each.children(recursive=True)}
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for each in found:
+            with suppress(psutil.Error):
+                end(each)
+        deadline = time.monotonic() + 10
+        while any(map(_is_alive, found)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    return len(found)
+
+
+def _is_alive(process: "psutil.Process") -> bool:
+    """In a container without an init process, an ended orphan stays a zombie for good."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

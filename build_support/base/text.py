@@ -46,6 +46,11 @@ def human_size(size: float) -> str:
     return f"{size:.1f} GB"
 
 
+def size_in_bytes(size: str) -> int:
+    """For a size such as "50GB" or "50 GB"."""
+    return int(size[:-2]) * int(1000 ** ("kMGT".index(size[-2]) + 1))
+
+
 def human_duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f}s"

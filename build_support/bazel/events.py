@@ -20,16 +20,18 @@ class ActionCounts:
     executed: int = 0
     disk_hits: int = 0
     remote_hits: int = 0
+    executed_remotely: int = 0
 
     @property
     def total(self) -> int:
-        return self.executed + self.disk_hits + self.remote_hits
+        return self.executed + self.disk_hits + self.remote_hits + self.executed_remotely
 
     def __add__(self, other: "ActionCounts") -> "ActionCounts":
         return ActionCounts(
             self.executed + other.executed,
             self.disk_hits + other.disk_hits,
             self.remote_hits + other.remote_hits,
+            self.executed_remotely + other.executed_remotely,
         )
 
 
@@ -73,4 +75,5 @@ def read_events(path: Path) -> ActionCounts:
 def _counts(by_runner: Mapping[str, int]) -> ActionCounts:
     work = {name: count for name, count in by_runner.items() if name not in _NOT_WORK}
     disk, remote = work.pop("disk cache hit", 0), work.pop("remote cache hit", 0)
-    return ActionCounts(sum(work.values()), disk, remote)
+    executed_remotely = work.pop("remote", 0)
+    return ActionCounts(sum(work.values()), disk, remote, executed_remotely)

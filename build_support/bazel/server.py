@@ -2,22 +2,22 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from build_support.base import environment, files, process
 from build_support.base.errors import Error
 from build_support.base.paths import venv_python
 from build_support.bazel import caches
-from build_support.bazel.workspace import MARKER, Workspace
+from build_support.bazel.workspace import MARKER, Workspace, output_root
 from build_support.config.settings import Settings
+from build_support.plan.bazelrc import checkouts_rc
 from build_support.plan.commands import Invocation
-from build_support.plan.source import Source
+from build_support.plan.spec import BuildSpec
 from build_support.plan.steps import CellPlan
-from build_support.source import copies
+from build_support.source import copies, patches
 from build_support.source.resolve import fetch_source
 from build_support.toolchain.tool import Tool
 from build_support.toolchain.tools import Toolchain
@@ -26,28 +26,35 @@ from build_support.toolchain.tools import Toolchain
 # `env python` where the system has none. Actions run in <output base>/execroot/<name>, so that
 # path can be relative, and the same for every work folder, home and machine.
 _ACTION_PATH = "/bin:/usr/bin:/usr/local/bin:../../../venv/bin"
+_IDLE_SECONDS = 3600
 
 
 class Server:
     """It exists only while we hold the workspace's lock."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, *, keep: bool = False) -> None:
         self.workspace = workspace
+        self.keep = keep  # It stays after we have ended, for the next build.
         self.command: list[str] = []  # Runs Bazel with our rc file, once that is written.
         self._env: dict[str, str] = {}
         self._copied = False
 
-    def copy_source(self, source: Source) -> None:
+    def copy_source(self, spec: BuildSpec) -> None:
         """Once, so that all Pythons get the same source even if the user goes on editing."""
-        if self._copied:
+        source = spec.source
+        # A profile's command may have changed a writable copy, and expects to start afresh.
+        if self._copied and not any(tree.writable for tree in source.trees.values()):
             return
         fetch_source(source)
         for name, tree in source.trees.items():
-            copy = self.workspace.source if name == "jax" else self.workspace.tree_path(tree)
-            if copy != tree.path:
+            if (copy := self.workspace.tree_path(source, name)) != tree.path:
                 copies.refresh(tree, copy)
+        if source.patches_xla:
+            from_jax = patches.jax_patches_for_xla(self.workspace.source)
+            waived = spec.compile.xla_patches == "waived"
+            patches.apply_from_jax(self.workspace.tree_path(source, "xla"), from_jax, waived=waived)
         if source.user_bazelrc:
-            (self.workspace.source / ".bazelrc.user").write_bytes(source.user_bazelrc.encode())
+            (self.workspace.source / ".bazelrc.user").write_bytes(checkouts_rc(source).encode())
         self._copied = True
 
     def environment(self, settings: Settings, tools: Collection[Tool]) -> dict[str, str]:
@@ -65,7 +72,8 @@ class Server:
             "PYTHONUNBUFFERED": "1",
             "PYTHONUTF8": "1",  # build.py writes rc files, which Bazel reads as UTF-8.
         }
-        return environment.merged(caller, *(tool.env for tool in tools), ours)
+        # Bazel fails without USER, and in a container the user id may have no name.
+        return environment.merged({"USER": "builder"}, caller, *(tool.env for tool in tools), ours)
 
     def configure(
         self,
@@ -96,21 +104,29 @@ class Server:
             *(line for tool in tools for line in tool.bazelrc),
             *cache.bazelrc,
             *(("build", option) for option in options),
-            *command.bazelrc,
         ]
-        files.write_atomically(workspace.rc_file, plan.bazelrc(lines).encode())
+        if self.keep:
+            lines.append(("startup", f"--max_idle_secs={_IDLE_SECONDS}"))
+        files.write_atomically(workspace.rc_file, plan.bazelrc(command, lines).encode())
         bazel = self._reach_bazel(toolchain.bazel.path)
-        self.command = [str(bazel), f"--bazelrc={workspace.rc_file.as_posix()}"]
+        self.command = [str(bazel), self._rc_options()[0]]
         self._env = environment.merged(self.environment(settings, tools), cache.env, command.env)
         return self._env
 
-    def stop(self) -> None:
+    def ask(self, arguments: list[str]) -> process.Output:
+        argv = [*self.command, *arguments]
+        return process.capture(argv, env=self._env, cwd=self.workspace.source)
+
+    def stop(self) -> int:
         """The server holds gigabytes of memory, and would go on after an interrupt."""
-        if self.command and (self.workspace.output_base / "server").exists():
-            with suppress(Error):
-                shutdown = [*self.command, "shutdown"]
-                process.capture(shutdown, env=self._env, cwd=self.workspace.source, timeout=120)
-        self.command = []
+        # Bazel's own `shutdown` would miss a server that is still starting, or has been orphaned.
+        ours = (f"--output_base={self.workspace.output_base.as_posix()}", *self._rc_options())
+        return process.end_all_with(ours)
+
+    def _rc_options(self) -> tuple[str, str]:
+        """As Bazel's client and build.py are given our rc file."""
+        option = f"--bazelrc={self.workspace.rc_file.as_posix()}"
+        return option, f"--bazel_startup_options={option}"
 
     def _mark_headers(self, python: str) -> Path:
         """The interpreter's path never changes. A new PYTHON_LIB_PATH makes XLA look again."""
@@ -134,17 +150,32 @@ class Server:
         if any(known.get(name, version) != version for name, version in versions.items()):
             self.stop()
             files.remove(self.workspace.output_base)
+        if known.get("folder") != (folder := str(self.workspace.folder)):
+            # A copy of the home has lost the dates by which Bazel checks its own installation.
+            files.remove(self.workspace.folder / "u")
         # A step without CUDA leaves CUDA's repositories, and so their versions, as they are.
-        marker.write_text(json.dumps(known | versions), "utf-8")
+        marker.write_text(json.dumps(known | versions | {"folder": folder}), "utf-8")
 
     def _reach_bazel(self, found: Path) -> Path:
         path = self.workspace.bazel(found)
-        if path != found and not (path.exists() and files.sha256(path) == files.sha256(found)):
-            with files.staged(path) as draft:
-                if os.name == "nt":
-                    shutil.copyfile(found, draft)
-                else:
-                    draft.symlink_to(found)
+        if path != found and os.name == "nt":
+            if not (path.exists() and files.sha256(path) == files.sha256(found)):
+                files.copy_atomically(found, path)
+        elif path != found:  # The whole folder, since conda-forge's Bazel has its Java beside it.
+            with files.staged(path.parent) as draft:
+                draft.symlink_to(found.parent)
+        return path
+
+    def without_shutdown(self) -> Path:
+        """A Bazel that ignores the `shutdown` with which older build.py files end."""
+        bazel = self.command[0]
+        path = self.workspace.folder / "tools" / f"bazel-dev{'.cmd' * (os.name == 'nt')}"
+        files.write_script(
+            path,
+            sh=f'[ "$2" = shutdown ] || exec {bazel} "$@"',
+            # cmd.exe splits the first option at its "=".
+            cmd=f'@if not "%3"=="shutdown" {bazel} %*',
+        )
         return path
 
 
@@ -160,7 +191,7 @@ def _action_environment(settings: Settings, versions: dict[str, str]) -> Iterato
 
 
 @contextmanager
-def serving(workspace: Workspace) -> Iterator[Server]:
+def serving(workspace: Workspace, *, keep: bool = False) -> Iterator[Server]:
     root = workspace.folder.parent
     root.mkdir(mode=0o777 if os.name == "nt" else 0o700, parents=True, exist_ok=True)
     if sys.platform != "win32" and root.parent.name == "tmp" and root.stat().st_uid != os.getuid():
@@ -168,8 +199,20 @@ def serving(workspace: Workspace) -> Iterator[Server]:
     with files.locked(workspace.folder):
         workspace.folder.mkdir(exist_ok=True)
         (workspace.folder / MARKER).touch()
-        server = Server(workspace)
+        server = Server(workspace, keep=keep)
+        if not keep:
+            server.stop()  # A run that was killed leaves its Bazel behind.
         try:
             yield server
         finally:
-            server.stop()
+            if not keep:
+                server.stop()
+
+
+def stop_idle(settings: Settings) -> int:
+    """End the servers that no running build uses, and return how many workspaces had one."""
+    stopped = 0
+    for marker in output_root(settings).glob(f"*/{MARKER}"):
+        with caches.upkeep.unless_busy(marker.parent) as free:
+            stopped += bool(free and Server(Workspace(marker.parent)).stop())
+    return stopped

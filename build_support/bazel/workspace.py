@@ -12,9 +12,10 @@ from build_support.base.platforms import WINDOWS
 from build_support.config.settings import Settings
 from build_support.plan.commands import Places
 from build_support.plan.rc_syntax import is_plain
-from build_support.plan.source import Tree
+from build_support.plan.source import Source
 from build_support.plan.spec import BuildSpec
 from build_support.plan.steps import CellPlan
+from build_support.toolchain.tool import Tool
 
 MARKER = ".jax-wheels"  # In each workspace: the output root may hold the user's folders too.
 
@@ -69,29 +70,32 @@ class Workspace:
 
     def bazel(self, found: Path) -> Path:
         """build.py hands this path to a shell, so one that needs quotes is reached from here."""
-        plain = is_plain(found.as_posix())
-        return found if plain else self.folder / "tools" / f"bazel{'.exe' * (os.name == 'nt')}"
+        return found if is_plain(found.as_posix()) else self.folder / "tools" / "bazel" / found.name
 
-    def tree_path(self, tree: Tree) -> Path:
+    def tree_path(self, source: Source, name: str) -> Path:
         """Bazel only reads the other repositories, so most need no copy."""
+        if name == "jax":
+            return self.source
+        tree = source.trees[name]
         path = tree.path.as_posix()
         # On Windows, Bazel's actions pass paths through the system's code page.
         awkward = set(path) & set('"$%`') or (os.name == "nt" and not path.isascii())
-        return self.folder / "repos" / tree.name if tree.patches or awkward else tree.path
+        changed = tree.patches or tree.writable or (name == "xla" and source.patches_xla)
+        return self.folder / "repos" / name if changed or awkward else tree.path
 
-    def places(self, spec: BuildSpec, tools: Mapping[str, Path]) -> Places:
-        paths = {name: path.as_posix() for name, path in tools.items()}
+    def places(self, spec: BuildSpec, tools: Mapping[str, Tool]) -> Places:
+        paths = {name: tool.path.as_posix() for name, tool in tools.items()}
+        visual_cpp = tools["compiler"].env.get("BAZEL_VC") if "compiler" in tools else None
+        others = [name for name in spec.source.trees if name != "jax"]
         return Places(
             python=venv_python(self.venv, windows=spec.cell.platform == WINDOWS).as_posix(),
-            bazel=self.bazel(tools["bazel"]).as_posix() if "bazel" in tools else "",
+            bazel=self.bazel(tools["bazel"].path).as_posix() if "bazel" in tools else "",
             bazelrc=self.rc_file.as_posix(),
             output=self.output.as_posix(),
             compiler=paths.get("compiler", ""),
             cuda=paths.get("cuda", ""),
             cudnn=paths.get("cudnn", ""),
-            repositories={
-                name: self.tree_path(tree).as_posix()
-                for name, tree in spec.source.trees.items()
-                if name != "jax"
-            },
+            msys2=paths.get("msys2", ""),
+            visual_studio=Path(visual_cpp).parent.as_posix() if visual_cpp else "",
+            repositories={name: self.tree_path(spec.source, name).as_posix() for name in others},
         )

@@ -10,10 +10,11 @@ from build_support.base.errors import Error, TimeLimitError
 from build_support.bazel import caches
 from build_support.bazel.server import serving
 from build_support.bazel.workspace import Workspace
-from build_support.builder import doctor
+from build_support.builder import doctor, notes
 from build_support.builder.cell import CellWork
 from build_support.builder.deliver import deliver
-from build_support.builder.planning import buildable
+from build_support.builder.dev import for_active_python
+from build_support.builder.planning import buildable, warn_of_mixed_versions
 from build_support.builder.report import Report
 from build_support.builder.run import Run
 from build_support.config.settings import Settings
@@ -24,12 +25,14 @@ from build_support.source.resolve import fetch_source
 _STARTED = time.monotonic()
 
 
-def build(settings: Settings) -> list[Path]:
-    return carry_out(buildable(settings), Run(settings, online=True))
+def build(settings: Settings, *, dev: bool = False) -> list[Path]:
+    settings = for_active_python(settings) if dev else settings
+    return carry_out(buildable(settings), Run(settings, online=True, dev=dev))
 
 
 def carry_out(plans: list[CellPlan], run: Run) -> list[Path]:
     """Returns the wheels. A cell that fails does not hold back the others."""
+    warn_of_mixed_versions(plans)
     schedule = run.schedule(plans)
     for plan, steps in schedule:
         _announce(plan, steps)
@@ -37,12 +40,15 @@ def carry_out(plans: list[CellPlan], run: Run) -> list[Path]:
             fetch_source(plan.spec.source)
     doctor.require_healthy(schedule, run)
 
-    report, deadline = Report(), _deadline(run.settings)
+    settings = run.settings
+    options = "".join([*settings.bazel_options, *(plan.spec.source.bazelrc for plan in plans)])
+    remote = settings.remote_cache or settings.remote_executor or "--remote_cache" in options
+    report, deadline = Report(remote=bool(remote)), _deadline(settings)
     delivered: list[Path] = []
     failures = []
     try:
         for workspace, group in itertools.groupby(plans, Workspace.of):
-            with serving(workspace) as server:
+            with serving(workspace, keep=run.dev) as server:
                 for plan in group:
                     try:
                         delivered += deliver(CellWork(plan, run, server, report, deadline))
@@ -53,8 +59,8 @@ def carry_out(plans: list[CellPlan], run: Run) -> list[Path]:
                         failures.append(f"{plan.cell}: {error.cause.splitlines()[0]}")
     finally:
         report.finish()
-        if run.made:
-            caches.trim(run.settings)
+        if run.made and not run.dev:
+            caches.trim(settings)
     if failures:
         raise Error(
             "\n  ".join([f"{len(failures)} of {len(plans)} cells failed:", *failures]),
@@ -70,6 +76,8 @@ def _announce(plan: CellPlan, steps: list[Step]) -> None:
     console.say(f"{plan.cell}: {request.title}{about}, profile {request.profile_name}{shape}")
     for name, tree in plan.spec.source.trees.items():
         console.say(f"  {'source' if name == 'jax' else name}: {tree}")
+    for note in notes.notes(plan):
+        console.say(f"  {note}")
     for step in steps:
         for wheel in step.wheels:
             console.say(f"  {step.action} {wheel.name} ({step.reason})")

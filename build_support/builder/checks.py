@@ -15,19 +15,17 @@ from build_support.base import environment, process
 from build_support.base.errors import Error
 from build_support.base.paths import home
 from build_support.base.platforms import WINDOWS
-from build_support.base.text import human_size
-from build_support.bazel.caches import remote
 from build_support.bazel.workspace import Workspace
+from build_support.builder import notes
 from build_support.builder.run import Run
 from build_support.plan.commands import Places, invocation
-from build_support.plan.rc_syntax import is_plain
+from build_support.plan.rc_syntax import expanded, is_plain
+from build_support.plan.spec import BuildSpec
 from build_support.plan.steps import CellPlan, Step
-from build_support.source import copies
-from build_support.toolchain import resources
+from build_support.source import patches as patch_files
+from build_support.toolchain import cudnn
 from build_support.toolchain.windows import compiler as windows_compiler
-from build_support.toolchain.windows import system as windows
 
-GB = 10**9
 # XLA's object files lie over 200 characters below the output base.
 _LONGEST_WINDOWS_BASE = 40
 
@@ -43,6 +41,7 @@ class Subject:
         self.spec, self.step, self.run, self.settings = plan.spec, step, run, run.settings
         self.tools = run.toolchain(plan, gpu=step.gpu)
         self.workspace = Workspace.of(plan)
+        self.least_memory = plan.request.profile.least_memory
         self.on_windows = plan.cell.platform == WINDOWS
 
 
@@ -52,23 +51,11 @@ def tool(name: str, subject: Subject) -> str | None:
     if name == "compiler" and subject.on_windows:
         for cause, fix in windows_compiler.warnings(subject.tools.needs, found):
             raise DoubtError(cause, fix)
-    if name == "cuda" and subject.spec.release.hermetic_cuda and not subject.on_windows:
-        _require_merged_layout(found.path)
+    if name == "cudnn" and (advice := cudnn.zlib_advice(found, subject.tools.needs)):
+        raise DoubtError(f"With cuDNN {found.version}, the first convolution would fail.", advice)
     if found.path.exists():
         return f"{found.version}, {found.origin}: {found.path}"
     return f"the build will install {found.version}, {found.origin}"
-
-
-def _require_merged_layout(toolkit: Path) -> None:
-    """Hermetic CUDA looks only in include/ and lib/, and silently drops what it finds elsewhere."""
-    libraries = ("cudart", "cublas", "cufft", "cupti", "cusolver", "cusparse")
-    wanted = ["include/cupti.h", *(f"lib/lib{name}.so.*" for name in libraries)]
-    if lacking := [pattern for pattern in wanted if not any(toolkit.glob(pattern))]:
-        raise Error(
-            f"{toolkit} has no {', '.join(lacking)}. From 0.4.32, JAX takes only the layout of "
-            "NVIDIA's redistributable archives, not that of its installer.",
-            "Leave out --cuda-path to have Bazel download CUDA, or merge those archives.",
-        )
 
 
 def source(subject: Subject) -> str:
@@ -97,16 +84,26 @@ def patches(subject: Subject) -> str:
                 f"The patches for {tree.name} are not checked, since it is not fetched yet.",
                 "The build checks them first. To do it now: jax-wheels plan --online",
             )
-        copies.check_patches(tree)
+        patch_files.try_out(tree)
     return f"{sum(len(tree.patches) for tree in patched)} to apply"
+
+
+def xla_patches(subject: Subject) -> str | None:
+    source = subject.spec.source
+    if not source.patches_xla:
+        return None
+    if not (source.jax.present and source.trees["xla"].present):
+        return "checked once the source is fetched"
+    from_jax = patch_files.jax_patches_for_xla(source.jax.path)
+    needed = patch_files.try_out(source.trees["xla"], from_jax)
+    return f"{needed} of JAX's {len(from_jax)} to apply; your XLA has the others"
 
 
 def xla_pin(subject: Subject) -> str:
     xla, pinned = subject.spec.source.trees.get("xla"), subject.spec.release.xla
-    if xla and xla.url is None and xla.commit != pinned:
+    if xla and xla.url is None and (distance := notes.xla_distance(subject.spec)):
         raise DoubtError(
-            f"{xla.path} is at {xla.commit or 'an unknown commit'}, and JAX pins {pinned}. JAX "
-            "compiles only with an XLA from within days of its pin.",
+            f"{distance} JAX compiles only with an XLA from within days of its pin.",
             f"Unless it is based on that commit: git -C {xla.path} checkout {pinned}",
         )
     return f"JAX pins {pinned}" if xla else "Bazel takes what the source pins"
@@ -161,8 +158,8 @@ def paths(subject: Subject) -> str:
         kind = Error if subject.spec.package.large else DoubtError
         raise kind(f"Below {root}, paths would pass the 260 characters that cl.exe can open.", fix)
     for folder in (root, home(), subject.settings.out.absolute()):
-        if not _existing(folder).is_dir():
-            raise Error(f"{_existing(folder)} is a file, not a folder.", "Name another folder.")
+        if not existing(folder).is_dir():
+            raise Error(f"{existing(folder)} is a file, not a folder.", "Name another folder.")
     temporary = Path(tempfile.gettempdir())
     for folder, variable in ((home(), "JAX_WHEELS_HOME"), (temporary, "TMP and TEMP")):
         if subject.on_windows and not str(folder).isascii():
@@ -199,69 +196,30 @@ def tool_paths(subject: Subject) -> str:
     return "upstream's scripts can take them"
 
 
-def symlinks(subject: Subject) -> str | None:
-    if not subject.on_windows:
-        return None
-    if windows.can_symlink():
-        return "this user can make them"
-    # Without the privilege Bazel copies, but the hermetic Python's archive holds links.
-    kind = Error if subject.spec.release.hermetic_python else DoubtError
-    raise kind(
-        "This user cannot make symbolic links, which JAX's build asks for.",
-        "Turn on Developer Mode: start ms-settings:developers",
-    )
-
-
-def disk(subject: Subject) -> str:
-    workspace = subject.workspace
-    # Rules of thumb. What Bazel downloads for JAX alone takes gigabytes.
-    too_little, enough = (10 * GB, 40 * GB) if subject.spec.package.large else (1 * GB, 3 * GB)
-    room = {f: shutil.disk_usage(_existing(f)).free for f in (workspace.folder.parent, home())}
-    folder = min(room, key=room.__getitem__)
-    found = f"{human_size(room[folder])} free for {folder}"
-    if room[folder] >= enough:
-        return found
-    # A build that goes on has already taken most of what it needs.
-    kind = Error if room[folder] < too_little and not workspace.output_base.exists() else DoubtError
-    move = "JAX_WHEELS_HOME" if folder == home() else "--output-root"
-    raise kind(
-        f"Only {found}; allow {human_size(enough)}.",
-        f"See what `jax-wheels cache` can free, or point {move} to another drive.",
-    )
-
-
-def memory(subject: Subject) -> str:
-    machine, settings = resources.machine(), subject.settings
-    jobs = settings.jobs or resources.choose_jobs(machine)
-    too_little, enough = (1 * GB, 2 * GB) if subject.spec.package.large else (0, 0)  # Per job.
-    swap = "pagefile" if subject.on_windows else "swap"
-    found = f"{human_size(machine.memory)} and {human_size(machine.swap)} {swap} for {jobs} jobs"
-    total = machine.memory + machine.swap
-    if settings.remote_executor or total >= jobs * enough:
-        return found
-    kind = Error if total < jobs * too_little else DoubtError
-    raise kind(
-        f"Too little memory: {found}; allow {human_size(enough)} for each.",
-        f"Use --jobs {resources.choose_jobs(machine)}, or enlarge the {swap}.",
-    )
-
-
 def conflict(subject: Subject) -> str:
     if taken := [wheel for wheel in subject.step.wheels if subject.run.conflicts(wheel)]:
         tag = int(taken[0].name.build or 0) + 1
         raise Error(
             f"The index already has {taken[0].name}, built from other inputs, and a published "
-            "file never changes.",
+            f"file never changes.{_newly_counted(subject.spec)}",
             f"Give the new wheels new names: --build-tag {tag}",
         )
     return "no other wheel is known to have these names"
 
 
-def caches(subject: Subject) -> str:
-    settings = subject.settings
-    remote.check(settings)
-    return f"up to {settings.cache_size} here; remote: {settings.remote_cache or 'none'}"
+def _newly_counted(spec: BuildSpec) -> str:
+    """Inputs that older keys left out, and so may differ although the user changed nothing."""
+    inputs = [f"the mend {p.name}" for p in spec.problems if p.mend and not p.same_wheel]
+    if spec.compile.xla_patches:
+        inputs.append("JAX's own patches to XLA")
+    if expanded(spec.source.outside_bazelrc):
+        inputs.append("rc files outside the source, such as ~/.bazelrc")
+    if any(tree.edits for tree in spec.source.trees.values()):
+        inputs.append("file modes, links and files that git does not watch")
+    if not inputs:
+        return ""
+    return f" If an earlier jax-wheels built it, it took no account of {' or '.join(inputs)}."
 
 
-def _existing(path: Path) -> Path:
+def existing(path: Path) -> Path:
     return next((place for place in (path, *path.parents) if place.exists()), Path.cwd())

@@ -1,7 +1,8 @@
 """From what a build command left behind to finished wheels."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from packaging.version import Version
@@ -9,8 +10,7 @@ from packaging.version import Version
 from build_support.base import console, files
 from build_support.base.errors import Error
 from build_support.base.paths import home
-from build_support.builder import finished
-from build_support.plan.spec import BuildSpec
+from build_support.plan.spec import BuildSpec, glibc_of
 from build_support.plan.wheelset import PlannedWheel, record_for, wheel_for
 from build_support.releases.packages import Role
 from build_support.wheels.name import WheelName, canonical
@@ -58,27 +58,40 @@ def _is_unlabelled(name: WheelName, wheel: PlannedWheel, spec: BuildSpec) -> boo
     )
 
 
-def finish(spec: BuildSpec, wheel: PlannedWheel, raw: Path, toolchain: Mapping[str, str]) -> Path:
-    """Label a wheel, give it its record, and keep it for reuse."""
+@contextmanager
+def labelled(
+    spec: BuildSpec, wheel: PlannedWheel, raw: Path, toolchain: Mapping[str, str]
+) -> Iterator[Path]:
+    """The wheel with its label and its record, in a temporary folder."""
     from build_support.wheels.audit import true_platform_tag
     from build_support.wheels.relabel import relabel
 
     # Upstream's ranges end at the last release, so our jax must name its own companions.
     companions = ["jaxlib", *(f"jax-cuda{major}-plugin" for major in spec.release.cudnn)]
     pins = dict.fromkeys(companions, wheel.public_version) if wheel.role == "jax" else {}
+    record, tag = record_for(spec, wheel, toolchain), true_platform_tag(raw)
+    if spec.compile.glibc and wheel.role != "jax" and glibc_of(tag) > spec.compile.glibc:
+        raise Error(
+            f"{raw.name} needs {tag}, and --manylinux asks for 2_{spec.compile.glibc}.",
+            "Leave out --compiler-path, and any library that was built for a newer system.",
+        )
+    # A library runs only with a cuDNN that is at least as new as the one it was compiled with.
+    cudnn = f"nvidia-cudnn-cu{spec.cell.cuda_major}"
+    floors = {cudnn: ".".join(record.cudnn.split(".")[:2])} if record.cudnn else {}
     with tempfile.TemporaryDirectory(dir=raw.parent) as scratch:
-        labelled = relabel(
+        yield relabel(
             raw,
             Path(scratch),
             label=wheel.label,
             version=wheel.public_version,
             build_tag=spec.build_tag,
-            platform_tag=true_platform_tag(raw),
-            record=record_for(spec, wheel, toolchain),
+            platform_tag=tag,
+            record=record,
+            floors=floors,
+            requires=spec.compile.install_requires if wheel.role == "plugin" else (),
             ceilings=spec.release.ceilings if spec.package.follows_releases else {},
             pins=pins,
         )
-        return finished.put(labelled, finished.folder_for(wheel))
 
 
 def set_aside(wheels: Sequence[Path], error: Error) -> Error:

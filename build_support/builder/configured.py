@@ -12,11 +12,11 @@ from build_support.bazel.server import serving
 from build_support.bazel.workspace import Workspace
 from build_support.builder import doctor
 from build_support.builder.cell import CellWork
+from build_support.builder.compilation import Compilation
 from build_support.builder.planning import buildable
 from build_support.builder.report import Report
 from build_support.builder.run import Run
 from build_support.config.settings import Settings
-from build_support.plan.commands import Invocation
 from build_support.plan.steps import CellPlan, Compile
 from build_support.source.resolve import fetch_source
 
@@ -26,16 +26,12 @@ def execute(settings: Settings, command: Sequence[str]) -> int:
     plans = buildable(settings)
     if len(plans) != 1:
         raise UsageError(f"{len(plans)} cells are selected.", "Name one --python and one --cuda.")
-    with _configured(plans[0]) as (work, _, env):
+    with _configured(plans[0]) as (work, compilation):
         # A `bazel` on PATH that reads our rc file, for the command's own children.
         folder, bazel = work.workspace.folder / "exec-path", work.server.command
-        if os.name == "nt":
-            files.write_atomically(folder / "bazel.cmd", f"@{' '.join(bazel)} %*\r\n".encode())
-        else:
-            script = f'#!/bin/sh\nexec {" ".join(bazel)} "$@"\n'
-            files.write_atomically(folder / "bazel", script.encode())
-            (folder / "bazel").chmod(0o755)
-        env = env | {"PATH": f"{folder}{os.pathsep}{env['PATH']}"}
+        line, name = " ".join(bazel), "bazel.cmd" if os.name == "nt" else "bazel"
+        files.write_script(folder / name, sh=f'exec {line} "$@"', cmd=f"@{line} %*")
+        env = compilation.env | {"PATH": f"{folder}{os.pathsep}{compilation.env['PATH']}"}
         argv = [*bazel, *command[1:]] if command[0] == "bazel" else command
         console.say(f"In {work.workspace.source}, a copy that the next build overwrites:")
         return process.attach(argv, env=env, cwd=work.workspace.source)
@@ -44,13 +40,13 @@ def execute(settings: Settings, command: Sequence[str]) -> int:
 def prefetch(settings: Settings) -> None:
     """Download the source, the tools and all that Bazel needs, and compile nothing."""
     for plan in buildable(settings):
-        with _configured(plan) as (work, command, env), work.report.phase(f"fetch {work.name}"):
-            work.stream([*work.server.command, "build", "--nobuild", *plan.goals(command)], env)
+        with _configured(plan) as (work, compilation), work.report.phase(f"fetch {work.name}"):
+            compilation.analyse()
     console.say("Fetched. The same command without --fetch-only compiles.")
 
 
 @contextmanager
-def _configured(plan: CellPlan) -> Iterator[tuple[CellWork, Invocation, dict[str, str]]]:
+def _configured(plan: CellPlan) -> Iterator[tuple[CellWork, Compilation]]:
     settings = plan.request.settings
     run = Run(replace(settings, force=True, waive=(*settings.waive, "conflict")), online=False)
     *_, step = steps = run.steps(plan)
@@ -60,12 +56,11 @@ def _configured(plan: CellPlan) -> Iterator[tuple[CellWork, Invocation, dict[str
     doctor.require_healthy([(plan, steps)], run)
     with serving(Workspace.of(plan)) as server:
         work = CellWork(plan, run, server, Report(), deadline=None)
-        _, command = work.prepare(step)
-        env = work.configure(run.toolchain(plan, gpu=step.gpu), command)
-        if not plan.spec.compile.command:
-            with work.report.phase(f"configure {work.name}"):
-                work.stream([*command.argv, "--configure_only"], env)
+        compilation = Compilation(work, step, work.prepare(step)[1])
+        with work.report.phase(f"configure {work.name}"):
+            compilation.configure()
+            compilation.prove()
         try:
-            yield work, command, env
+            yield work, compilation
         finally:
             files.remove(server.workspace.events)  # It holds Bazel's whole environment.

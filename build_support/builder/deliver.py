@@ -5,13 +5,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from build_support.base import console
+from build_support.base import console, files
 from build_support.base.errors import Error
-from build_support.builder import collect, finished
+from build_support.builder import collect, dev, finished, making
 from build_support.builder.cell import CellWork, Made
 from build_support.builder.report import How
 from build_support.plan.steps import Fetch, Published, Reuse, Step, is_published
 from build_support.plan.wheelset import roles
+from build_support.toolchain.cudnn import zlib_advice
 from build_support.wheels.name import WheelName
 from build_support.wheels.record import read_record
 
@@ -22,18 +23,31 @@ def deliver(work: CellWork) -> list[Path]:
     settings = work.run.settings
     # Scheduled afresh: an earlier cell may have failed, or another process finished a wheel.
     steps = work.run.steps(work.plan)
+    if damaged := sorted(path for path in work.run.damaged if path.exists()):
+        aside = collect.set_aside(damaged, Error(f"Damaged: {', '.join(map(str, damaged))}."))
+        work.run.damaged.clear()
+        console.warn(str(aside))
     if is_published(work.plan, steps):
         return []
     paths: Made = {}
     for step in steps:
         paths |= _carry_out(step, work)
 
-    folder = settings.out / work.plan.cell.variant
-    # What lies there already was verified before it got there.
-    further_tests = settings.jax_tests or settings.test_command
-    if further_tests or any(path.parent != folder for path in paths.values()):
+    check = settings.verify
+    if (
+        settings.jax_tests
+        or settings.test_command
+        or not finished.passed(check, paths.values()).exists()
+    ):
         with work.report.phase(f"verify {work.name}"):
             _verify(work, paths)
+    if work.run.dev:
+        dev.install(work, paths)
+        return list(paths.values())
+    whole = [finished.passed("whole", [path]) for path in paths.values()]
+    for stamp in (finished.passed(check, paths.values()), *whole):
+        files.write_atomically(stamp, b"")
+    folder = settings.out / work.plan.cell.variant
     delivered = {wheel: finished.put(path, folder) for wheel, path in paths.items()}
     for step in steps:
         for wheel in step.wheels:
@@ -49,7 +63,7 @@ def _carry_out(step: Step, work: CellWork) -> Made:
             return {wheel: path}
         case Reuse(wheels=(wheel,), place=Published() as place):
             return {wheel: work.run.download(work.plan, wheel, place)}
-    done = work.fetch(step) if isinstance(step, Fetch) else work.build(step)
+    done = making.fetch(work, step) if isinstance(step, Fetch) else making.build(work, step)
     work.run.made |= {wheel.key: path for wheel, path in done.items()}
     return done
 
@@ -63,7 +77,7 @@ def _verify(work: CellWork, paths: Made) -> None:
     settings, made, wheels = work.run.settings, work.run.made, list(paths.values())
     partial = len(paths) < len(roles(work.spec))
     if settings.jax_tests:
-        work.server.copy_source(work.spec.source)
+        work.server.copy_source(work.spec)
     python = work.run.toolchain(work.plan, gpu=True).install(("python",))["python"]
     search_path = [*python.bin_dirs, *_dll_folders(work), os.environ.get("PATH", "")]
     try:
@@ -79,7 +93,10 @@ def _verify(work: CellWork, paths: Made) -> None:
     except Error as error:
         if faults(audit(wheels, partial=partial)):
             new = [made.pop(wheel.key) for wheel in paths if wheel.key in made]
-            raise collect.set_aside(new, error) from error
+            # An older one may fail a check that did not exist when it was made.
+            own = [path for wheel, path in paths.items() if not wheel.official]
+            old = [path for path in own if faults(audit([path], partial=True))]
+            raise collect.set_aside(sorted({*new, *old}), error) from error
         # The cause may be the network or this machine, so the next run tries the same wheels.
         kept = "\n  ".join(["The wheels are kept; --force compiles them again:", *map(str, wheels)])
         raise Error(error.cause, f"{error.fix}\n{kept}".strip()) from error
@@ -114,10 +131,20 @@ def _dll_folders(work: CellWork) -> list[Path]:
 def _say_how_to_install(work: CellWork, wheels: list[Path]) -> None:
     from build_support.index.install import requirements
 
+    made = {wheel.role: wheel for wheel in work.plan.wheels}
+    if "plugin" in made and "pjrt" not in made:
+        console.say(
+            "The plugin installs only beside the PJRT of its own version. Build that with "
+            "--wheels pjrt, or give another one this label:\n  jax-wheels relabel PJRT.whl "
+            f"--label {made['plugin'].label} --out {wheels[0].parent}"
+        )
+        return
     # By path, so that pip cannot prefer another wheel in the folder. Quoted, or < would redirect.
     others = requirements(wheel.name for wheel in wheels)[len(wheels) :]
     words = " ".join(f'"{word}"' for word in (*wheels, *others))
-    console.say(f"To install the wheels for {work.plan.cell}:\n  pip install {words}")
+    # pip does not count a build tag as a new version.
+    force = "--force-reinstall " if work.spec.build_tag else ""
+    console.say(f"To install the wheels for {work.plan.cell}:\n  pip install {force}{words}")
     if folders := ";".join(map(str, _dll_folders(work))):
         quoted = folders.replace("'", "''")
         console.say(
@@ -125,3 +152,6 @@ def _say_how_to_install(work: CellWork, wheels: list[Path]) -> None:
             f"  $env:PATH = '{quoted};' + $env:PATH\n"
             f'  set "PATH={folders};%PATH%"'
         )
+        toolchain = work.run.toolchain(work.plan, gpu=True)
+        if (found := toolchain.usable("cudnn")) and (advice := zlib_advice(found, toolchain.needs)):
+            console.say(advice)

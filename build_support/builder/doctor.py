@@ -8,7 +8,8 @@ from typing import Literal
 from build_support.base import console
 from build_support.base.errors import Error, UsageError
 from build_support.base.text import suggest
-from build_support.builder import checks
+from build_support.builder import checks, machine_checks
+from build_support.builder.planning import ways_for_this_gpu
 from build_support.builder.run import Run
 from build_support.plan.steps import CellPlan, Compile, Fetch, PackageJax, Refused, Step
 from build_support.toolchain import tools
@@ -18,6 +19,7 @@ _BUILDS = (Compile, PackageJax)
 CHECKS: dict[str, tuple[Callable[[checks.Subject], str | None], tuple[type[Step], ...]]] = {
     "source": (checks.source, _BUILDS),
     "patches": (checks.patches, _BUILDS),
+    "xla-patches": (checks.xla_patches, (Compile,)),
     "xla-pin": (checks.xla_pin, (Compile,)),
     "arguments": (checks.arguments, (Compile,)),
     "conflict": (checks.conflict, _BUILDS),
@@ -27,10 +29,14 @@ CHECKS: dict[str, tuple[Callable[[checks.Subject], str | None], tuple[type[Step]
     },
     "paths": (checks.paths, (Compile,)),
     "tool-paths": (checks.tool_paths, (Compile,)),
-    "symlinks": (checks.symlinks, (Compile,)),
-    "disk": (checks.disk, (Compile,)),
-    "memory": (checks.memory, (Compile,)),
-    "caches": (checks.caches, (Compile,)),
+    "headers": (machine_checks.headers, (Compile,)),
+    "manylinux": (machine_checks.manylinux, (Compile,)),
+    "cpu": (machine_checks.cpu, (Compile,)),
+    "symlinks": (machine_checks.symlinks, (Compile,)),
+    "disk": (machine_checks.disk, (Compile,)),
+    "memory": (machine_checks.memory, (Compile,)),
+    "caches": (machine_checks.caches, (Compile,)),
+    "executor": (machine_checks.executor, (Compile,)),
 }
 NAMES = ["support", *CHECKS]
 Schedule = Iterable[tuple[CellPlan, list[Step]]]
@@ -75,7 +81,7 @@ def require_healthy(schedule: Schedule, run: Run) -> None:
 
 def support(plan: Refused | CellPlan) -> Finding:
     if isinstance(plan, Refused):
-        fix = "`jax-wheels plan` lists what works."
+        fix = ways_for_this_gpu(plan.cell) or "`jax-wheels plan` lists what works."
         return Finding("support", "fail", f"{plan.cell} is refused. {plan.reason}", fix)
     if plan.reason:
         return Finding("support", "warn", f"{plan.cell} is unproven. {plan.reason}")

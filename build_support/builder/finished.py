@@ -1,12 +1,12 @@
 """The finished wheels on this machine, and whether one of them can be used again."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from build_support.base import files
 from build_support.base.errors import Error
 from build_support.base.paths import home
-from build_support.base.platforms import host_platform
 from build_support.base.versions import is_within
 from build_support.plan.spec import BuildSpec
 from build_support.plan.steps import Reuse
@@ -14,13 +14,6 @@ from build_support.plan.wheelset import PlannedWheel, record_for
 from build_support.toolchain.tools import SHAPING, Toolchain
 from build_support.wheels.name import WheelName
 from build_support.wheels.record import Record, read_record, sidecar
-
-_INPUTS = {
-    "commits": "the source",
-    "patches": "a patch",
-    "flags": "a flag",
-    "gpu_targets": "the GPU targets",
-}
 
 
 def folder_for(wheel: PlannedWheel) -> Path:
@@ -51,36 +44,83 @@ def put(wheel: Path, folder: Path) -> Path:
 
 
 def find(
-    spec: BuildSpec, wheel: PlannedWheel, folders: Iterable[Path], tools: Toolchain
+    spec: BuildSpec,
+    wheel: PlannedWheel,
+    folders: Iterable[Path],
+    tools: Toolchain,
+    damaged: set[Path],
 ) -> Reuse | str:
     """The first of its namesakes that is this very wheel, or else why none is."""
-    reason = "not built yet"
+    reason, folders = "not built yet", list(folders)
     for path in (path for folder in folders for path in namesakes(folder, wheel.name)):
-        if (record := _record(path)) is None:
-            continue
-        if record.key != wheel.key:
+        record = _record(path)
+        if record and not wheel.has_key(record.key):
             reason = _difference(record, record_for(spec, wheel, {}))
-        elif changed := _changed_tool(wheel, record, tools):
+        elif record and (changed := _changed_tool(wheel, record, tools)):
             reason = changed
-        else:
+        elif not _is_whole(path):
+            damaged.add(path)
+            reason = f"{path} is damaged"
+        elif record:
             return Reuse((wheel,), f"finished in {path.parent}", path)
+    if reason == "not built yet" and (earlier := _earlier_state(spec, wheel, folders)):
+        return _difference(earlier, record_for(spec, wheel, {}))
     return reason
+
+
+def _earlier_state(spec: BuildSpec, wheel: PlannedWheel, folders: list[Path]) -> Record | None:
+    """The record of this wheel's last build under another label, as before an edit to a fork."""
+    name = wheel.name
+    pattern = f"{name.project}-{wheel.public_version}+*-{name.abi}-*.whl"
+    paths = [path for folder in folders for path in folder.glob(pattern)] if spec.fork else []
+    newest_first = sorted(paths, key=lambda path: -path.stat().st_mtime)
+    records = filter(None, map(_record, newest_first))
+    return next((r for r in records if r.cuda == (spec.cell.cuda if wheel.gpu else None)), None)
+
+
+def passed(check: str, wheels: Iterable[Path]) -> Path:
+    """A file that exists once wheels with these very bytes have passed a check."""
+    hashes = sorted(map(files.sha256, wheels))
+    return home() / "wheels" / "passed" / hashlib.sha256(repr((check, hashes)).encode()).hexdigest()
+
+
+def _is_whole(path: Path) -> bool:
+    if passed("whole", [path]).exists():
+        return True
+    from build_support.wheels.integrity import check_integrity
+
+    return not check_integrity(path)
 
 
 def _record(path: Path) -> Record | None:
     try:
         return read_record(path)
     except Error:
-        return None  # Damaged, so it is built again.
+        return None
 
 
 def _difference(old: Record, new: Record) -> str:
-    changed = [said for key, said in _INPUTS.items() if getattr(old, key) != getattr(new, key)]
-    return f"{' and '.join(changed) or 'an input'} changed since it was built"
+    changed = [
+        f"the source of {name}"
+        for name in sorted({*old.commits, *new.commits})
+        if old.commits.get(name) != new.commits.get(name)
+    ]
+    changed += [
+        f"the patch {name}" for name in sorted(dict(old.patches.items() ^ new.patches.items()))
+    ]
+    changed += [f"the option {flag}" for flag in sorted({*old.flags} ^ {*new.flags})]
+    if old.gpu_targets != new.gpu_targets:
+        changed.append("the GPU targets")
+    if not is_within(old.cudnn or "", new.cudnn or ""):
+        changed.append("cuDNN")
+    if not changed and any("dirty" in commit for commit in new.commits.values()):
+        changed.append("an uncommitted file")
+    other = "the compiler, a variable, a requirement or the profile's command"
+    return f"{' and '.join(changed) or other} changed since it was built"
 
 
 def _changed_tool(wheel: PlannedWheel, record: Record, tools: Toolchain) -> str | None:
-    if not record.toolchain or tools.needs.platform != host_platform():
+    if not record.toolchain or not tools.needs.is_for_this_host:
         return None
     for name in SHAPING:
         used = record.toolchain.get(name)

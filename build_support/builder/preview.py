@@ -1,17 +1,19 @@
 """The plan, with the commands that it would run. Nothing here changes anything."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from build_support.base.errors import Error
-from build_support.base.platforms import Platform, host_platform
+import msgspec
+
+from build_support.base.platforms import Platform
 from build_support.bazel.workspace import Workspace
-from build_support.builder.planning import plan_cells
+from build_support.builder import cost, notes
+from build_support.builder.planning import plan_cells, warn_of_mixed_versions, ways_for_this_gpu
 from build_support.builder.run import Run
 from build_support.config.settings import Settings
 from build_support.plan.commands import Places, invocation
 from build_support.plan.steps import CellPlan, Compile, Refused, Step
+from build_support.toolchain.tool import Tool
 
 Json = dict[str, Any]
 
@@ -19,9 +21,20 @@ Json = dict[str, Any]
 def preview(settings: Settings, platform: Platform, *, online: bool) -> list[Json]:
     """One entry for each cell, as `plan --json` prints it."""
     run, outcomes = Run(settings, online=online), plan_cells(settings, platform, online=online)
+    warn_of_mixed_versions(outcomes)
     schedule = run.schedule(each for each in outcomes if isinstance(each, CellPlan))
-    steps = {plan.cell: [_step(plan, step, run) for step in own] for plan, own in schedule}
-    return [_cell(each) | {"steps": steps.get(each.cell, [])} for each in outcomes]
+    details, warm = {}, set[Workspace]()
+    for plan, steps in schedule:
+        said = list(notes.notes(plan))
+        if (
+            settings.python or settings.cuda
+        ):  # These look at the machine, or plan again, which takes a moment.
+            tools = run.toolchain(plan, gpu=True)
+            said += filter(None, [notes.linux_level(plan.spec, tools), notes.newer_release(plan)])
+        details[plan.cell] = {"steps": [_step(plan, s, run, warm) for s in steps], "notes": said}
+    for refused in (each for each in outcomes if isinstance(each, Refused)):
+        details[refused.cell] = {"steps": [], "notes": ways_for_this_gpu(refused.cell).splitlines()}
+    return [_cell(each) | details[each.cell] for each in outcomes]
 
 
 def _cell(plan: Refused | CellPlan) -> Json:
@@ -40,7 +53,7 @@ def _cell(plan: Refused | CellPlan) -> Json:
     }
 
 
-def _step(plan: CellPlan, step: Step, run: Run) -> Json:
+def _step(plan: CellPlan, step: Step, run: Run, warm: set[Workspace]) -> Json:
     entry: Json = {
         "action": step.action,
         "wheels": [str(wheel.name) for wheel in step.wheels],
@@ -56,9 +69,16 @@ def _step(plan: CellPlan, step: Step, run: Run) -> Json:
     entry |= {"args": list(command.args), "command": command.argv, "env": dict(command.env)}
     if not isinstance(step, Compile):
         return entry
-    lines = plan.bazelrc(command.bazelrc).splitlines()
+    lines = plan.bazelrc(command).splitlines()
     compile, cuda = plan.spec.compile, plan.spec.cuda if step.gpu else None
+    # An earlier Python of this plan, or an earlier build, has left its work there.
+    workspace = Workspace.of(plan)
+    is_warm = workspace in warm or (workspace.output_base / "execroot").exists()
+    warm.add(workspace)
+    estimate = cost.estimate(plan.spec.package, step, run.settings, warm=is_warm)
     return entry | {
+        "estimate": msgspec.to_builtins(estimate),
+        "earlier_commands": [list(words) for words in command.earlier_steps],
         "bazelrc": [line for line in lines if line and not line.startswith("#")],
         "requirements": list(compile.requirements),
         "tools": {
@@ -72,12 +92,16 @@ def _step(plan: CellPlan, step: Step, run: Run) -> Json:
 
 def _places(plan: CellPlan, step: Step, run: Run) -> Places:
     """Placeholders stand for what this host cannot tell."""
-    tools = run.toolchain(plan, gpu=step.gpu)
-    needs = tools.needs
+    toolchain = run.toolchain(plan, gpu=step.gpu)
+    needs, here = toolchain.needs, toolchain.needs.is_for_this_host
     needed = {"bazel": True, "compiler": needs.compiler, "cuda": needs.local_cuda}
-    paths = {n: Path(f"<{n}>") for n, wanted in (needed | {"cudnn": needs.cudnn}).items() if wanted}
-    with suppress(Error):  # We build nothing on this kind of host.
-        if plan.cell.platform == host_platform():
-            paths |= {name: tool.path for name in paths if (tool := tools.usable(name))}
-            return Workspace.of(plan).places(plan.spec, paths)
-    return Workspace(Path("<work>")).places(plan.spec, paths)
+    tools = {
+        name: (here and toolchain.usable(name)) or _placeholder(name)
+        for name, wanted in (needed | {"cudnn": needs.cudnn}).items()
+        if wanted
+    }
+    return (Workspace.of(plan) if here else Workspace(Path("<work>"))).places(plan.spec, tools)
+
+
+def _placeholder(name: str) -> Tool:
+    return Tool(version="", path=Path(f"<{name}>"), origin="")

@@ -20,12 +20,17 @@ Rows = list[tuple[str, ...]]
 _CACHE_FAILURE = re.compile(
     r"(?:WARNING|ERROR):.*?((?:Remote Cache:|Failed to query remote execution capabilities).*)"
 )
+_NOT_THE_CACHES_FAULT = re.compile(
+    r"(?i)was modified during execution|interrupt|cancell?ed|no space left on device"
+)
 
 
 class Report:
     """One run's output. `line` may be called from another thread than the rest."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, remote: bool = True) -> None:
+        # Bazel calls its disk cache "Remote Cache" too, so only the settings can tell them apart.
+        self._remote = remote
         self._display = choose_display()
         self._started = time.monotonic()
         self._seconds: dict[str, float] = {}
@@ -45,7 +50,8 @@ class Report:
 
     def line(self, text: str) -> None:
         self._display.line(text)
-        if complaint := _CACHE_FAILURE.search(text):
+        complaint = _CACHE_FAILURE.search(text)
+        if complaint and self._remote and not _NOT_THE_CACHES_FAULT.search(text):
             self.cache_fails(complaint[1])
 
     def cache_fails(self, reason: str) -> None:
@@ -85,14 +91,19 @@ class Report:
     def _tables(self) -> list[Rows]:
         times = [*self._seconds.items(), ("whole run", time.monotonic() - self._started)]
         done = self._actions
-        counts = (done.total, done.executed, done.disk_hits, done.remote_hits)
+        counts = {
+            "Bazel actions": done.total,
+            "Executed": done.executed,
+            "Disk cache hits": done.disk_hits,
+            "Remote cache hits": done.remote_hits,
+            **({"Executed remotely": done.executed_remotely} if done.executed_remotely else {}),
+        }
         tables: list[Rows] = [
             [("Wheel", "How", "Size", "SHA-256"), *self._wheels.values()],
             [("Phase", "Time"), *((name, human_duration(seconds)) for name, seconds in times)],
         ]
         if done.total:
-            heads = ("Bazel actions", "Executed", "Disk cache hits", "Remote cache hits")
-            tables.append([heads, tuple(map(str, counts))])
+            tables.append([tuple(counts), tuple(map(str, counts.values()))])
         return [rows for rows in tables if rows[1:]]
 
 

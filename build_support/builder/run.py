@@ -7,7 +7,7 @@ from pathlib import Path
 from build_support.base import console
 from build_support.base.errors import Error
 from build_support.base.paths import home
-from build_support.builder import finished
+from build_support.builder import finished, notes
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.plan.steps import CellPlan, Published, Reuse, Step, schedule
@@ -18,8 +18,10 @@ from build_support.wheels.record import write_sidecar
 
 
 class Run:
-    def __init__(self, settings: Settings, *, online: bool) -> None:
+    def __init__(self, settings: Settings, *, online: bool, dev: bool = False) -> None:
         self.settings = settings
+        self.dev = dev  # The wheels go into the active environment, and are not kept.
+        self.damaged: set[Path] = set()
         self.made: dict[str, Path] = {}  # By build key.
         self._online = online
         self._toolchains: dict[Needs, Toolchain] = {}
@@ -46,21 +48,25 @@ class Run:
 
     def conflicts(self, wheel: PlannedWheel) -> bool:
         """The index has another wheel of this name, so this one could never be published."""
-        return not wheel.official and any(k != wheel.key for k in self._namesakes(wheel).values())
+        keys = () if wheel.official or self.dev else self._namesakes(wheel).values()
+        return not all(map(wheel.has_key, keys))
 
     def _look_up(self, plan: CellPlan, wheel: PlannedWheel) -> Reuse | str:
         if wheel.key in self.made:
             return Reuse((wheel,), "an earlier cell made it", self.made[wheel.key])
         if self.settings.force:
             return "--force"
+        if wheel.role != "jax" and not wheel.official and (unseen := notes.unseen_input(plan)):
+            return unseen
         variant, out = plan.cell.variant, self.settings.out
         namesakes = self._namesakes(wheel) if self.settings.skip_published else {}
-        if places := [place for place, key in namesakes.items() if key == wheel.key]:
+        if places := [place for place, key in namesakes.items() if wheel.has_key(key)]:
             nearest = min(places, key=lambda place: place.variant != variant)
             return Reuse((wheel,), "the index has it", nearest)
         likely = [out / variant, finished.folder_for(wheel), *out.glob("*/")]
         folders = dict.fromkeys([*likely, *home().glob("wheels/*/")])
-        return finished.find(plan.spec, wheel, folders, self.toolchain(plan, gpu=wheel.gpu))
+        tools = self.toolchain(plan, gpu=wheel.gpu)
+        return finished.find(plan.spec, wheel, folders, tools, self.damaged)
 
     def _namesakes(self, wheel: PlannedWheel) -> dict[Published, str | None]:
         """The index's wheels of this name, with their keys."""

@@ -1,8 +1,10 @@
 """The `jax-wheels` command: parse, call one function, print."""
 
+import errno
 import importlib
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Sequence
@@ -11,16 +13,24 @@ import click
 
 from build_support.base import console
 from build_support.base.errors import Error
+from build_support.cli.help import examples
 
 # Modules are imported on use, so that one command does not pay for the others.
 _COMMANDS = {
     "building": ["quickstart", "plan", "doctor", "build", "exec"],
     "explaining": ["explain"],
     "inspecting": ["verify", "relabel"],
-    "caching": ["cache"],
+    "caching": ["cache", "stop"],
     "publishing": ["publish", "promote", "yank", "prune", "check"],
     "browsing": ["list", "show", "serve"],
     "actions": ["init", "actions"],
+    "completing": ["completion"],
+}
+_GROUPS = {
+    "Build JAX": ("building", "caching"),
+    "Check wheels, and find out what went wrong": ("inspecting", "explaining"),
+    "Run an index": ("publishing", "browsing"),
+    "Set up": ("actions", "completing"),
 }
 _MODULES = {name: module for module, names in _COMMANDS.items() for name in names}
 
@@ -28,6 +38,19 @@ _MODULES = {name: module for module, names in _COMMANDS.items() for name in name
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, modules in _GROUPS.items():
+            commands = [self.get_command(ctx, n) for module in modules for n in _COMMANDS[module]]
+            with formatter.section(title):
+                formatter.write_dl([(str(c.name), c.get_short_help_str(66)) for c in commands if c])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] and _MODULES.get(args[0]) in ("building", "publishing"):
+            from build_support.cli.options import with_two_dashes
+
+            args = with_two_dashes(args)
+        return super().parse_args(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
@@ -37,13 +60,20 @@ class _Commands(click.Group):
         return next(command for command in commands if command.name == cmd_name)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=examples("build --python 3.13 --cuda 13.0 --jax latest", "verify --installed"),
+)
 @click.version_option(package_name="jax-wheels")
 def cli() -> None:
     """Build JAX for your own Python, CUDA and XLA, and publish a pip index.
 
     Set JAX_WHEELS_TRACEBACK=1 to see where an error came from.
     """
+    from build_support.base.paths import require_users_folder
+
+    require_users_folder()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -52,6 +82,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Children inherit an ignored SIGINT, and could then not be stopped in good order.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, signal.default_int_handler)
+        # A closed terminal ends the build in good order too, unless `nohup` says to go on.
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         return int(cli.main(argv, "jax-wheels", standalone_mode=False) or 0)
     except click.ClickException as error:
@@ -71,6 +104,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _explained(error: Exception) -> Error:
     if isinstance(error, Error):
         return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Error(
+            f"The disk is full{f', at {error.filename}' if error.filename else ''}.",
+            "Make room, and run it again; finished work is kept. `jax-wheels cache` shows what "
+            "can go.",
+        )
     if isinstance(error, OSError):
         return Error(str(error), "Check that path, its permissions and the free space.")
     return Error(

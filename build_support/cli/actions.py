@@ -5,13 +5,14 @@ from pathlib import Path
 import click
 
 from build_support.base import console
+from build_support.cli.help import examples
 from build_support.cli.options import with_settings
 from build_support.config.settings import Settings
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-@click.command()
+@click.command(epilog=examples("init ../our-wheels"))
 @click.argument("folder", default=".", metavar="[DIR]", type=_FOLDER)
 def init(folder: Path) -> None:
     """Write jax-wheels.toml and the workflows into your repository.
@@ -24,7 +25,7 @@ def init(folder: Path) -> None:
     console.say(f"\nChoose the matrix in jax-wheels.toml, and commit all. {workflow.SET_UP_AZURE}")
 
 
-@click.group()
+@click.group(epilog=examples("actions round --number 1"))
 def actions() -> None:
     """The steps of the GitHub Actions workflows."""
 
@@ -40,23 +41,27 @@ def prepare_step(settings: Settings) -> None:
 
 @actions.command("collect")
 @click.option("--temp", envvar="RUNNER_TEMP", show_envvar=True, required=True, type=_FOLDER)
+@click.option("--matrix", envvar="MATRIX", show_envvar=True, default="", help="From the plan.")
 @with_settings()
-def collect_step(settings: Settings, temp: Path) -> None:
+def collect_step(settings: Settings, temp: Path, matrix: str) -> None:
     """Merge the wheels in the runner's TEMP/artifacts into dist."""
-    from build_support.github import rounds
+    from build_support.github import rounds, sharing
 
     rounds.collect(temp / "artifacts", settings.out)
+    if matrix:
+        sharing.complete(matrix, settings.out)
 
 
 @actions.command("round")
 @click.option("--number", envvar="ROUND", show_envvar=True, type=click.IntRange(1), default=1)
 @click.option("--commits", envvar="COMMITS", show_envvar=True, default="", help="From the plan.")
+@click.option("--leave", envvar="LEAVE", show_envvar=True, default="", help="From the plan.")
 @with_settings()
-def round_step(settings: Settings, number: int, commits: str) -> None:
+def round_step(settings: Settings, number: int, commits: str, leave: str) -> None:
     """Build until the time limit, and say whether to go on."""
     from build_support.github import rounds
 
-    rounds.build_round(settings, number, commits)
+    rounds.build_round(settings, number, commits, leave)
 
 
 @actions.command("release")

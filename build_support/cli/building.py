@@ -9,7 +9,9 @@ import click
 from msgspec.structs import replace
 
 from build_support.base import console
-from build_support.base.platforms import PLATFORMS, Platform, host_platform
+from build_support.base.platforms import PLATFORMS, WINDOWS, Platform, host_platform
+from build_support.base.text import human_duration
+from build_support.cli.help import GroupedOptions, examples
 from build_support.cli.options import with_settings
 from build_support.config.load import simple_fields
 from build_support.config.settings import Settings
@@ -27,7 +29,9 @@ _symlink_python = click.option("--symlink_python", is_flag=True, hidden=True, ex
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-@click.command()
+@click.command(
+    cls=GroupedOptions, epilog=examples("plan", "plan --python 3.13 --cuda 13.0 --jax latest")
+)
 @click.option(
     "--platform",
     type=click.Choice(PLATFORMS, case_sensitive=False),
@@ -61,8 +65,18 @@ def plan(
     else:
         keys = ("python", "cuda", "profile", "status", "reason")
         rows = [[key.upper() for key in keys], *([cell[key] for key in keys] for cell in cells)]
-        console.result(console.table(rows))
+        console.result(console.table([text.partition("\n")[0] for text in row] for row in rows))
+        if cells[0]["platform"] == WINDOWS:
+            _say_ways_to_a_gpu()
         console.say("\nName a cell with --python and --cuda to see its wheels and commands.")
+
+
+def _say_ways_to_a_gpu() -> None:
+    from build_support.builder.planning import ways_for_this_gpu
+    from build_support.plan.cells import Cell
+    from build_support.releases.windows import ways_in_words
+
+    console.say(f"\n{ways_in_words()}\n{ways_for_this_gpu(Cell(WINDOWS, '', 'any'))}".rstrip())
 
 
 def _in_full(cell: dict[str, Any]) -> str:
@@ -70,18 +84,28 @@ def _in_full(cell: dict[str, Any]) -> str:
     if cell["profile"]:
         lines.append("  profile {profile}: {package} {jax}".format(**cell))
     lines += [f"  {'source' if n == 'jax' else n}: {tree}" for n, tree in cell["source"].items()]
+    lines += [f"  note: {note}" for note in cell["notes"]]
     for step in cell["steps"]:
         lines.append("  {action} ({reason})".format(**step))
         lines += [f"    {wheel}" for wheel in step["wheels"]]
         if tools := step.get("tools"):
             lines.append(f"    with {', '.join(f'{k} {v}' for k, v in tools.items() if v)}")
+        if estimate := step.get("estimate"):
+            lines.append(f"    {_in_words(**estimate)}")
+        lines += [f"    $ {console.command_line(c)}" for c in step.get("earlier_commands", ())]
         if "command" in step:
             variables = [f"{name}={value}" for name, value in step["env"].items()]
             lines.append(f"    $ {console.command_line([*variables, *step['command']])}")
     return "\n".join(lines)
 
 
-@click.command()
+def _in_words(actions: int, seconds: int, gigabytes: int, measured: bool) -> str:
+    disk = f" and {gigabytes} GB of disk" if gigabytes else ", if little has changed"
+    basis = "at the speed of this machine's earlier builds" if measured else "at a guessed speed"
+    return f"roughly {human_duration(seconds)}{disk}: {actions} actions, {basis}"
+
+
+@click.command(cls=GroupedOptions, epilog=examples("doctor --python 3.13 --cuda 13.0 --canary"))
 @click.option("--canary", is_flag=True, help="Also compile the canary with each cell's tools.")
 @_json
 @_symlink_python
@@ -108,25 +132,38 @@ def doctor(settings: Settings, canary: bool, as_json: bool) -> int:
         console.result_json({"checks": [dataclasses.asdict(check) for check in checks]})
     else:
         console.result("\n".join(map(str, checks)))
+        if host_platform() == WINDOWS and not settings.cuda:
+            _say_ways_to_a_gpu()
     failed = {check.name for check in checks if check.status == "fail"}
     return 2 if "support" in failed else int(bool(failed))
 
 
-@click.command()
+@click.command(
+    cls=GroupedOptions,
+    epilog=examples(
+        "build --python 3.13 --cuda 13.0 --jax latest --gpu-targets native",
+        "build --dev --cuda 13.0 --xla ../xla",
+    ),
+)
 @click.option("--fetch-only", is_flag=True, help="Download all that it needs; compile nothing.")
+@click.option("--dev", is_flag=True, help="Install into the active environment; keep Bazel up.")
 @_symlink_python
 @_settings
-def build(settings: Settings, fetch_only: bool) -> None:
+def build(settings: Settings, fetch_only: bool, dev: bool) -> None:
     """Compile and verify the wheels of some cells."""
     from build_support.builder import build, configured
 
     if fetch_only:
         configured.prefetch(settings)
     else:
-        build.build(settings)
+        build.build(settings, dev=dev)
 
 
-@click.command("exec")
+@click.command(
+    "exec",
+    cls=GroupedOptions,
+    epilog=examples("exec --python 3.13 --cuda cpu -- bazel build //jaxlib:version"),
+)
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @_symlink_python
 @_settings
@@ -137,7 +174,7 @@ def execute(settings: Settings, command: tuple[str, ...]) -> int:
     return configured.execute(settings, command)
 
 
-@click.command()
+@click.command(cls=GroupedOptions, epilog=examples("quickstart"))
 @with_settings(*_MACHINE)
 def quickstart(settings: Settings) -> None:
     """Compile the canary, publish it, install it and run it."""

@@ -1,14 +1,15 @@
-"""`jax-wheels cache`."""
+"""`jax-wheels cache` and `jax-wheels stop`."""
 
 import click
 
 from build_support.base import console
 from build_support.base.text import human_size
+from build_support.cli.help import examples
 from build_support.cli.options import with_settings
 from build_support.config.settings import Settings
 
 
-@click.command()
+@click.command(epilog=examples("cache", "cache --clean work,logs"))
 @click.option(
     "--clean",
     multiple=True,
@@ -27,3 +28,12 @@ def cache(settings: Settings, clean: tuple[str, ...]) -> None:
         for area in areas.areas(settings).values()
     ]
     console.result(console.table([("Name", "Size", "Holds", "Folder"), *rows]))
+
+
+@click.command(epilog=examples("stop"))
+@with_settings("output-root")
+def stop(settings: Settings) -> None:
+    """End the Bazel servers that `build --dev` keeps."""
+    from build_support.bazel.server import stop_idle
+
+    console.result(f"Stopped {stop_idle(settings)} server(s).")

@@ -1,11 +1,12 @@
 """Command-line options, made from the settings that they set."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 from msgspec import inspect
 
 from build_support.config.load import load_settings, simple_fields
@@ -27,6 +28,14 @@ ALIASES = {
     "conda-env": "--conda_env",
     "index.url-mode": "--url_mode",
 }
+
+
+def with_two_dashes(arguments: Sequence[str]) -> list[str]:
+    """The old builder is a PowerShell script, whose users type `-cuda_version 12.1` in any case."""
+    old = {name[1:] for name in (*ALIASES.values(), "--symlink_python")}
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    ours = [f"-{word.lower()}" if word.lower() in old else word for word in arguments[:end]]
+    return [*ours, *arguments[end:]]
 
 
 def with_settings(*keys: str) -> Callable[[Callback], Callback]:
@@ -69,4 +78,11 @@ def _option(name: str, key: str, kind: inspect.Type) -> Callable[[Callback], Cal
         multiple=item is not value,
         metavar=described(kind, "metavar") or choices,
         help=description,
+        shell_complete=functools.partial(_complete, choices),
     )
+
+
+def _complete(choices: str | None, _: object, __: object, start: str) -> list[CompletionItem]:
+    if choices is None:
+        return [CompletionItem(start, type="file")]
+    return [CompletionItem(word) for word in choices.split("|") if word.startswith(start)]

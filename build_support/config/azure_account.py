@@ -17,6 +17,12 @@ BLOCK_SIZE = 8 * 2**20
 # Seconds before the first retry; later pauses grow.
 BACKOFF = 2
 
+_ACTIONS_VARIABLES = (
+    "AZURE_TENANT_ID",
+    "AZURE_CLIENT_ID",
+    "ACTIONS_ID_TOKEN_REQUEST_URL",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+)
 _CREDENTIALS = {
     "azure-cli": "AzureCliCredential",
     "workload-identity": "WorkloadIdentityCredential",
@@ -47,8 +53,13 @@ def entra_credential(settings: IndexSettings) -> "TokenCredential":
         raise UsageError(
             "An Entra sign-in needs azure-identity.", "Install jax-wheels with its `entra` extra."
         ) from error
-    client = os.environ.get("AZURE_CLIENT_ID")
-    options = {"client_id": client} if settings.credential == "managed-identity" else {}
+    if settings.credential == "azure-cli" and all(map(os.environ.get, _ACTIONS_VARIABLES)):
+        return _actions_credential()
+    by_kind: dict[str, dict[str, Any]] = {
+        "managed-identity": {"client_id": os.environ.get("AZURE_CLIENT_ID")},
+        "azure-cli": {"process_timeout": 120},  # The default is 10 s, too few on a busy runner.
+    }
+    options = by_kind.get(settings.credential, {})
     try:
         credential: TokenCredential = getattr(azure.identity, _CREDENTIALS[settings.credential])(
             **options
@@ -59,6 +70,27 @@ def entra_credential(settings: IndexSettings) -> "TokenCredential":
             "Set its AZURE_* variables, or choose another `index.credential`.",
         ) from error
     return credential
+
+
+def _actions_credential() -> "TokenCredential":
+    """azure/login's sign-in, made anew. `az` cannot renew it: its assertion lasts five minutes."""
+    import requests
+    from azure.identity import ClientAssertionCredential
+
+    tenant, client, url, token = (os.environ[name] for name in _ACTIONS_VARIABLES)
+    secrets.remember(token)
+
+    def assertion() -> str:
+        answer = requests.get(
+            url,
+            params={"audience": "api://AzureADTokenExchange"},
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=20,
+        )
+        answer.raise_for_status()
+        return str(answer.json()["value"])
+
+    return ClientAssertionCredential(tenant, client, assertion)
 
 
 def service(settings: IndexSettings) -> "BlobServiceClient":
@@ -103,9 +135,9 @@ def _signed_in(settings: IndexSettings) -> "TokenCredential":
     credential = entra_credential(settings)
     try:
         credential.get_token("https://storage.azure.com/.default")
-    except AzureError as error:
+    except (AzureError, OSError) as error:
         raise Error(
-            f"The {settings.credential} sign-in failed: {error.message}",
+            f"The {settings.credential} sign-in failed: {error}",
             "Sign in first: `az login`, or azure/login in GitHub Actions. The other kinds of "
             "`index.credential` read AZURE_* variables.",
         ) from error

@@ -1,6 +1,7 @@
 """Merges shipped defaults, the file, the environment and options, in that order."""
 
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -113,6 +114,8 @@ def _read(path: Path) -> Values:
     for key in ("jax", "bazel-path", "conda-env"):  # Each is a name, or a path from the file.
         if key in values and (folder / values[key]).exists():
             values[key] = str(folder / values[key])
+    if "xla" in values and not re.search(r"://|@.*:|^[0-9a-f]{40}$", values["xla"]):
+        values["xla"] = os.path.normpath(folder / Path(values["xla"]).expanduser())
     if not remote_store(values.get("index", {}).get("to", "azure")):
         values["index"]["to"] = str(folder / Path(values["index"]["to"]).expanduser())
     return values

@@ -24,6 +24,20 @@ CudaVersion = Annotated[
 DottedVersion = Annotated[
     str, msgspec.Meta(pattern=r"^\d+(\.\d+)*$", title='a version such as "9.1.1"')
 ]
+GpuTarget = Annotated[
+    str,
+    msgspec.Meta(
+        pattern=r"^((sm|compute)_\d{2,3}[af]?|\d{1,2}\.\d|(?![Ss][Mm])[A-Za-z][A-Za-z0-9 -]*)$",
+        title='a GPU target such as "sm_80", "compute_90", "8.6", "A100" or "native"',
+    ),
+]
+BazelOption = Annotated[
+    str, msgspec.Meta(pattern=r"^--?[^\s=]+(=.*)?$", title='one option, with any value after "="')
+]
+Size = Annotated[str, msgspec.Meta(pattern=r"^\d+ ?[kMGT]B$", title='a size such as "50GB"')]
+Manylinux = Annotated[
+    str, msgspec.Meta(pattern=r"^(2014|2[_.]\d\d)$", title='a level such as "2_28" or "2014"')
+]
 Name = Annotated[
     str, msgspec.Meta(pattern=r"^[A-Za-z0-9][\w.-]*$", title="letters, digits, '.', '_' and '-'")
 ]

@@ -5,10 +5,20 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from build_support.base.platforms import PLATFORMS, Platform
-from build_support.config.model import DottedVersion, Name, Table, about
+from build_support.config.model import (
+    BazelOption,
+    DottedVersion,
+    GpuTarget,
+    Manylinux,
+    Name,
+    Size,
+    Table,
+    about,
+)
 from build_support.releases.packages import Role
 
 Provider = Literal["official", "conda-forge"]
+Command = tuple[str | tuple[str, ...], ...]  # One list of words, or several such lists.
 Layout = Literal["plugin", "monolithic"]
 
 
@@ -33,7 +43,13 @@ class Repository(Table, frozen=True):
     submodule: Annotated[
         str | None, about("A submodule of the working folder that is used if it is populated.")
     ] = None
-    patches: Annotated[tuple[Path, ...], about("Patch files, applied to our own copy.")] = ()
+    patches: Annotated[
+        tuple[Path, ...], about("Patch files for our own copy. `{NAME}/...` lies in a repository.")
+    ] = ()
+    writable: Annotated[bool, about("Give the profile's command a copy that it may change.")] = (
+        False
+    )
+    override: Annotated[bool, about("Whether it replaces Bazel's repository of its name.")] = True
 
 
 class Profile(Table, frozen=True):
@@ -75,10 +91,30 @@ class Profile(Table, frozen=True):
         tuple[str, ...] | None, about("Build requirements. Default: the release's.")
     ] = None
     bazelrc: Annotated[tuple[Path, ...], about("Files of Bazel settings, read after ours.")] = ()
+    bazel_options: Annotated[
+        tuple[BazelOption, ...], about("Options for `bazel build`, ahead of the top-level ones.")
+    ] = ()
+    gpu_targets: Annotated[
+        tuple[GpuTarget, ...], about("GPUs to compile for, unless the top level names some.")
+    ] = ()
+    manylinux: Annotated[
+        Manylinux | None, about("The oldest Linux to serve, unless the top level names one.")
+    ] = None
     env: Annotated[dict[str, str], about("Variables for the build.")] = {}
     command: Annotated[
-        tuple[str, ...], about("A command to run instead of `build/build.py`, with placeholders.")
+        Command, about("A command, or a list of them, to run instead of `build/build.py`.")
     ] = ()
+    jaxlib: Annotated[
+        Literal["official"] | None, about("Declares that its plugin runs on the official jaxlib.")
+    ] = None
+    plugin_package: Annotated[
+        Name | None, about("The stem of the plugin's and the PJRT's names. Default: `package`.")
+    ] = None
+    install_requires: Annotated[
+        tuple[str, ...], about("Further requirements of the plugin, at run time.")
+    ] = ()
+    least_memory: Annotated[Size | None, about("The memory that its build needs.")] = None
+    oldest_clang: Annotated[int, about("The oldest clang that compiles the source.")] = 0
     targets: Annotated[
         dict[Role, str], about("Each wheel's Bazel target, for `--fetch-only`. Default: JAX's.")
     ] = {}

@@ -8,10 +8,14 @@ from msgspec import Meta
 from build_support.config.actions import ActionsSettings
 from build_support.config.index import IndexSettings
 from build_support.config.model import (
+    BazelOption,
     CudaVersion,
     DottedVersion,
+    GpuTarget,
+    Manylinux,
     Name,
     PythonVersion,
+    Size,
     Table,
     about,
 )
@@ -20,20 +24,20 @@ from build_support.releases.packages import Role
 
 FORMAT = 1
 
-GpuTarget = Annotated[
-    str,
-    Meta(
-        pattern=r"^(native|(sm|compute)_\d{2,3}[af]?|\d{1,2}\.\d)$",
-        title='a GPU target such as "sm_80", "compute_90", "8.6" or "native"',
-    ),
-]
 Date = Annotated[str, Meta(pattern=r"^20\d\d[01]\d[0-3]\d$", title='a date such as "20260131"')]
 Duration = Annotated[
     str, Meta(pattern=r"^(?=.)(\d+h)?(\d+m)?(\d+s)?$", title='a duration such as "5h30m"')
 ]
-Size = Annotated[str, Meta(pattern=r"^\d+ ?[kMGT]B$", title='a size such as "50GB"')]
-BazelOption = Annotated[
-    str, Meta(pattern=r"^--?[^\s=]+(=.*)?$", title='one option, with any value after "="')
+Label = Annotated[
+    str,
+    Meta(
+        pattern=r"^[A-Za-z][A-Za-z0-9]*(\.[A-Za-z0-9]+)*$",
+        title='letters and digits, with dots between them, such as "lab"',
+    ),
+]
+Instance = Annotated[str, Meta(pattern=r"^[!-~]{1,127}$", title="a short name without spaces")]
+Property = Annotated[
+    str, Meta(pattern=r"^[^=\s]+=.+$", title='a property such as "container-image=docker://gcc"')
 ]
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -47,9 +51,12 @@ class Settings(Table, frozen=True):
     exclude: Annotated[tuple[CellPattern, ...], about("Cells to leave out of a matrix.")] = ()
     profile: Annotated[str | None, about("Use this profile for every cell.", "NAME")] = None
     jax: Annotated[
-        str | None, about("JAX's source, instead of the profile's.", "VERSION|REF|DIR")
+        str | None,
+        about("JAX's source, or `latest`, instead of the profile's.", "VERSION|DIR|REF|URL@REF"),
     ] = None
-    xla: Annotated[Path | None, about("An XLA checkout to build with.", "DIR")] = None
+    xla: Annotated[str | None, about("XLA's source, instead of JAX's pin.", "DIR|REF|URL@REF")] = (
+        None
+    )
     triton: Annotated[Path | None, about("A triton checkout to build with.", "DIR")] = None
 
     # Wheels
@@ -65,16 +72,25 @@ class Settings(Table, frozen=True):
     build_tag: Annotated[
         Positive | None, about("A wheel build tag, so that new bytes get a new name.", "N")
     ] = None
+    label: Annotated[
+        Label | None, about("Your team's own part of the wheels' local version.", "TEXT")
+    ] = None
+    manylinux: Annotated[
+        Manylinux | None, about("The oldest Linux that the wheels must install on.", "2_28")
+    ] = None
     gpu_targets: Annotated[
-        tuple[GpuTarget, ...], about("GPUs to compile for, or `native`.", "LIST")
+        tuple[GpuTarget, ...], about("GPUs to compile for, by name or number, or `native`.", "LIST")
     ] = ()
     cudnn: Annotated[DottedVersion | None, about("The cuDNN version.", "V")] = None
     cpu_features: Annotated[
         Literal["release", "native", "default"],
-        about("CPU instructions to use; `release` is AVX, and AVX2 on Windows."),
+        about("CPU instructions to use; `release` is upstream's choice, and `default` no AVX."),
     ] = "release"
     bazel_options: Annotated[
         tuple[BazelOption, ...], about("Further options for `bazel build`.", "OPTION")
+    ] = ()
+    skip_mends: Annotated[
+        tuple[str, ...], about("Known mends to leave out, by name, or `all`.", "NAME")
     ] = ()
 
     # Tools
@@ -159,6 +175,12 @@ class Settings(Table, frozen=True):
     ] = None
     remote_cache_read_only: Annotated[bool, about("Do not upload to that cache.")] = False
     remote_executor: Annotated[str | None, about("A Bazel remote executor.", "URL")] = None
+    remote_instance: Annotated[
+        Instance | None, about("The instance name for the executor, or for a gRPC cache.", "NAME")
+    ] = None
+    remote_properties: Annotated[
+        tuple[Property, ...], about("What the executor's workers must be.", "NAME=VALUE")
+    ] = ()
     remote_header: Annotated[
         str | None, about("A secret header for both, such as `Authorization: Bearer TOKEN`.")
     ] = None

@@ -67,6 +67,8 @@ def checked(
             if not typed and where != "bazel-options":  # Those hold commas of their own.
                 given = [part.strip() for item in given for part in item.split(",") if part.strip()]
             return [inner(item, items) for item in given]
+        case inspect.StrType() if isinstance(value, list) and isinstance(kind, inspect.UnionType):
+            return inner(value, kind.types[1])  # One step of a command that has several.
         case inspect.BoolType():
             answer = value if typed else _BOOLEANS.get(str(value).lower())
             if not isinstance(answer, bool):

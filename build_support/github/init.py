@@ -17,7 +17,7 @@ from build_support.config import schema
 from build_support.config.load import FILE_NAME
 from build_support.wheels.write import Writer
 
-WORKFLOWS = ("wheels.yml", "wheels-job.yml", "release.yml")
+WORKFLOWS = ("wheels.yml", "wheels-job.yml", "nightly.yml", "release.yml")
 _OURS = ".github/jax-wheels"
 _STARTER = Path(__file__).with_name("starter")
 # All that differs from the workflows of this project's own repository.
@@ -39,12 +39,19 @@ def init(folder: Path) -> Iterator[tuple[str, str]]:
         path = folder / name
         # Settings are found in any letter case, so a new file could hide the user's.
         taken = [other for other in path.parent.glob("*") if other.name.lower() == path.name]
-        if not taken:
+        if path.name == "nightly.yml" and not (taken or _can_call_wheels(path.parent)):
+            yield name, "left out, since your wheels.yml has its own schedule"
+        elif not taken:
             files.write_atomically(path, data)
             yield name, "wrote"
         else:
             same = taken[0].is_file() and taken[0].read_bytes() == data
-            yield name, "up to date" if same else "kept yours"
+            hint = "; have it ignore dist/ and site/" if name == ".gitignore" else ""
+            yield name, "up to date" if same else f"kept yours{hint}"
+
+
+def _can_call_wheels(folder: Path) -> bool:
+    return any(b"workflow_call" in path.read_bytes() for path in folder.glob("wheels.yml"))
 
 
 def _contents() -> dict[str, bytes]:
@@ -55,8 +62,9 @@ def _contents() -> dict[str, bytes]:
         for old, new in _CHANGES.items():
             text = text.replace(old, new)
         contents[f".github/workflows/{name}"] = text.encode()
-    requirement = f"# Or: jax-wheels[entra] @ git+URL@COMMIT\n./{_OURS}/{wheel}[entra]\n"
+    requirement = f"# Or: jax-wheels[entra,s3] @ git+URL@COMMIT\n./{_OURS}/{wheel}[entra,s3]\n"
     return contents | {
+        ".gitignore": b"/dist/\n/site/\n",
         f"{_OURS}/noxfile.py": (_STARTER / "noxfile.py.in").read_bytes(),
         f"{_OURS}/requirements.txt": requirement.encode(),
         f"{_OURS}/{schema.SHIPPED.name}": schema.SHIPPED.read_bytes(),

@@ -1,5 +1,6 @@
 """From `[actions]` to jobs: one for each platform, profile and CUDA, with its Pythons in turn."""
 
+import dataclasses
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,24 +10,26 @@ from msgspec.structs import replace
 from build_support.base import console
 from build_support.base.errors import UsageError
 from build_support.base.platforms import Platform
-from build_support.builder.planning import plan_cells
+from build_support.builder.planning import plan_cells, warn_of_mixed_versions
 from build_support.builder.run import Run
 from build_support.config.actions import HOSTED_RUNNERS, MOST_ROUNDS, MatrixEntry
 from build_support.config.settings import Settings
-from build_support.github import pins, workflow
+from build_support.github import pins, sharing, workflow
 from build_support.index.stores import destination
 from build_support.plan.cells import NoCellError, candidates, in_order
 from build_support.plan.spec import Request
-from build_support.plan.steps import CellPlan, is_published
+from build_support.plan.steps import CellPlan, is_published, published_places
 from build_support.plan.wheelset import PlannedWheel
 
 # After the time limit: to stop Bazel or finish verifying; and with set-up and uploads too.
 _STEP_GRACE, _JOB_GRACE = 35, 60
+_HOSTED_MINUTES = 360
 
 
 @dataclass(frozen=True)
 class Job:
     cells: tuple[Request, ...]
+    leave: tuple[str, ...] = ()  # The wheels that another job compiles.
 
     @property
     def name(self) -> str:
@@ -41,6 +44,12 @@ class Job:
         first = self.cells[0]
         settings, platform = first.settings, first.cell.platform
         minutes = settings.actions.minutes
+        if minutes + _JOB_GRACE > _HOSTED_MINUTES and platform not in settings.actions.runners:
+            raise UsageError(
+                f"`actions.minutes` is {minutes}, and GitHub would kill the job on {platform} "
+                f"after {_HOSTED_MINUTES}, before it could save its work.",
+                f"Use at most {_HOSTED_MINUTES - _JOB_GRACE}, or name your own `actions.runners`.",
+            )
         return {
             "name": self.name,
             "platform": platform,
@@ -50,6 +59,7 @@ class Job:
             "python": ",".join(self.pythons),
             "cuda": first.cell.cuda,
             "jax": settings.jax or "",
+            "leave": ",".join(self.leave),
             "commits": pins.moving_commits(first.source),
             "date": settings.date,
             "build_tag": str(settings.build_tag or ""),
@@ -68,15 +78,20 @@ def plan_jobs(settings: Settings, platform: Platform | None, *, online: bool) ->
             "For longer builds, use larger runners, or your own with more `actions.minutes`.",
         )
     run = Run(settings, online=online)
-    groups: dict[tuple[str, str, str], list[Request]] = {}
+    groups: dict[str, list[CellPlan]] = {}
     published = 0
     for plan in planned_cells(settings, platform, online=online):
-        if is_published(plan, run.steps(plan)):
+        steps = run.steps(plan)
+        if is_published(plan, steps):
             published += 1
         else:
-            place = (plan.cell.platform, plan.request.profile_name, plan.cell.cuda)
-            groups.setdefault(place, []).append(plan.request)
-    jobs = [Job(tuple(cells)) for cells in groups.values()]
+            # What the index has is downloaded, so no job needs to be given it.
+            new = tuple(wheel for wheel in plan.wheels if wheel not in published_places(steps))
+            groups.setdefault(Job((plan.request,)).name, []).append(
+                dataclasses.replace(plan, wheels=new)
+            )
+    left = sharing.left_to_others(groups)
+    jobs = [Job(tuple(p.request for p in groups[name]), tuple(left[name])) for name in groups]
 
     lines = [f"{len(jobs)} job(s). {published} cell(s) are already published."]
     lines += [f"- {job.name}: Python {', '.join(job.pythons)}" for job in jobs]
@@ -118,6 +133,7 @@ def planned_cells(settings: Settings, platform: Platform | None, *, online: bool
         raise UsageError("\n  ".join(["Every cell is refused:", *refusals]), "Name others.")
     for refusal in refusals:
         workflow.warn(f"Left out {refusal}")
+    warn_of_mixed_versions(plans.values())
     _refuse_namesakes(list(plans.values()))
     return list(plans.values())
 
@@ -136,6 +152,9 @@ def _entries(settings: Settings, platform: Platform | None) -> Iterator[MatrixEn
     elif platform:
         yield MatrixEntry(platform=platform)
     elif settings.profile:
+        # The nightly run names only its profile, and must build nothing that the matrix lacks.
+        if settings.profiles[settings.profile].nightly and not (settings.python or settings.cuda):
+            return
         served = settings.profiles[settings.profile].platforms
         usual = dict.fromkeys(entry.platform for entry in matrix if entry.platform in served)
         yield from (MatrixEntry(platform=each) for each in usual or served)

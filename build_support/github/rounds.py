@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from build_support.base import console, files
 from build_support.base.errors import Error, TimeLimitError
+from build_support.base.paths import home
 from build_support.bazel.caches.upkeep import disk_cache
 from build_support.builder import build, finished
 from build_support.builder.planning import buildable
 from build_support.builder.run import Run
 from build_support.config.settings import Settings
-from build_support.github import pins, workflow
+from build_support.github import pins, sharing, workflow
 from build_support.plan.steps import published_places
 from build_support.wheels.name import WheelName
 from build_support.wheels.record import sidecar
@@ -28,22 +29,27 @@ def collect(artifacts: Path, out: Path) -> None:
             console.say(f"Collected {finished.put(wheel, folder)}")
 
 
-def build_round(settings: Settings, number: int, commits: str) -> None:
-    """Its outputs: `built`, wheels to attest; `cache`, a path to hand on; and `more`."""
+def build_round(settings: Settings, number: int, commits: str, leave: str) -> None:
+    """Its outputs are `built`, the wheels to attest; `added`, a folder to hand on; and `more`."""
     settings = pins.pinned(settings, commits)
     downloaded = _download_published(settings)
-    wheels, actions = _wheels(settings), _actions()
+    wheels, actions, cached = _wheels(settings), _actions(), _cached()
     try:
-        build.build(replace(settings, skip_published=False))
+        _build(replace(settings, skip_published=False), leave)
     except TimeLimitError:
         # Work that runs on a remote executor leaves no trace here.
         progress = _wheels(settings) - wheels or _actions() - actions or settings.remote_executor
-        _hand_on(settings, number, progressed=bool(progress))
+        _hand_on(settings, number, cached, progressed=bool(progress))
     finally:
         new = sorted(_wheels(settings) - wheels)
         # Only upstream's wheels have their record beside them.
         own = (path for path in new if path.name not in downloaded and not sidecar(path).exists())
         workflow.set_outputs(built="\n".join(path.as_posix() for path in own))
+
+
+def _build(settings: Settings, leave: str) -> None:
+    if plans := sharing.without(buildable(settings), leave):
+        build.carry_out(plans, Run(settings, online=True))
 
 
 def _download_published(settings: Settings) -> set[str]:
@@ -58,10 +64,19 @@ def _download_published(settings: Settings) -> set[str]:
     }
 
 
-def _hand_on(settings: Settings, number: int, *, progressed: bool) -> None:
-    files.write_atomically(_ledger(), "\n".join(sorted(_actions())).encode())
+def _hand_on(settings: Settings, number: int, cached: set[Path], *, progressed: bool) -> None:
+    ledger = disk_cache() / f"finished-actions-{number}.txt"
+    files.write_atomically(ledger, "\n".join(sorted(_actions())).encode())
     uploaded = settings.remote_cache and not settings.remote_cache_read_only
-    workflow.set_outputs(cache=str(_ledger() if uploaded else disk_cache()))
+    # Each round uploads only what it has added, so that no upload replaces an earlier one.
+    added = home() / "cache" / "added"
+    files.remove(added)
+    for path in {ledger} if uploaded else _cached() - cached:
+        link = added / path.relative_to(disk_cache())
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.hardlink_to(path)
+    # Workflows from an earlier `init` read `cache`, and replace their one artifact with it.
+    workflow.set_outputs(added=str(added), cache=str(ledger if uploaded else disk_cache()))
     if not progressed:
         raise Error(
             f"Round {number} reached the time limit without finishing anything new.",
@@ -76,15 +91,16 @@ def _hand_on(settings: Settings, number: int, *, progressed: bool) -> None:
     workflow.set_outputs(more=True)
 
 
+def _cached() -> set[Path]:
+    return {path for path in disk_cache().rglob("*") if path.is_file()}
+
+
 def _wheels(settings: Settings) -> set[Path]:
     return set(settings.out.glob("*/*.whl"))
 
 
-def _ledger() -> Path:
-    """The actions that earlier rounds finished: a hit in the remote cache is no progress."""
-    return disk_cache() / "finished-actions.txt"
-
-
 def _actions() -> set[str]:
-    earlier = _ledger().read_text("ascii").split() if _ledger().exists() else []
-    return {*earlier, *(entry.name for entry in disk_cache().glob(f"ac/??/{'?' * 64}"))}
+    """Those that are finished. Rounds list theirs, since a remote cache's hit is no progress."""
+    ledgers = disk_cache().glob("finished-actions*.txt")
+    earlier = {name for ledger in ledgers for name in ledger.read_text("ascii").split()}
+    return earlier | {entry.name for entry in disk_cache().glob(f"ac/??/{'?' * 64}")}

@@ -4,13 +4,14 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from build_support.base import console, process
 from build_support.base.errors import Error
 from build_support.base.paths import home
 from build_support.base.platforms import WINDOWS, host_platform, is_linux
+from build_support.base.versions import numbers
 from build_support.bazel.caches.upkeep import disk_cache
 from build_support.builder.planning import plan_cells
 from build_support.config.settings import Settings
@@ -78,18 +79,23 @@ def prepare_windows(needs: list[Needs], settings: Settings) -> None:
 
 
 def _add_toolset(needs: Needs, settings: Settings) -> None:
-    """If none fits, add the component that `doctor` would tell a person to add."""
-    try:
-        toolsets.fitting(needs, settings, None)
-    except Error:
-        offer = toolsets.best_offer(needs, settings)
-        if not (offer and offer.studio):
-            raise
+    """Add the newest toolset that fits. The images also have 14.29, which is not the one meant."""
+    offer = toolsets.best_offer(needs, settings)
+
+    def has_it() -> bool:
+        with suppress(Error):
+            newest = toolsets.fitting(needs, settings, None)[0].version
+            return not offer or numbers(newest) >= numbers(offer.version)
+        return False
+
+    if offer and offer.studio:
         change = ("modify", "--installPath", str(offer.studio.root), "--add", offer.component)
-        # An installer that updates itself first may end without having added anything.
-        unattended = ("--quiet", "--norestart", "--noUpdateInstaller")
-        process.stream([visual_studio.setup_program(), *change, *unattended])
-        toolsets.fitting(needs, settings, None)  # The installer's exit code says little.
+        # An outdated installer refuses --noUpdateInstaller. Without that option it may update
+        # itself and end, so it gets a second turn.
+        for _ in range(2):
+            if not has_it():
+                process.stream([visual_studio.setup_program(), *change, "--quiet", "--norestart"])
+    toolsets.fitting(needs, settings, None)  # The installer's exit code says little.
 
 
 def _create_pagefile(drive: Path, least: int, most: int) -> None:

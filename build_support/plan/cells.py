@@ -83,7 +83,7 @@ def _with_named_sources(profile: Profile, settings: Settings) -> Profile:
         profile = replace(profile, jax=_named_jax(settings.jax, profile.jax))
         profile = replace(profile, xla=replace(profile.xla, submodule=None))
     if settings.xla:
-        xla = Repository(path=settings.xla, patches=profile.xla.patches)
+        xla = _named(settings.xla, profile.xla)
         profile = replace(profile, xla=xla, status=profile.status and "unproven")
     if settings.triton:
         triton = {"triton": Repository(path=settings.triton)}
@@ -95,11 +95,19 @@ def _named_jax(name: str, usual: Repository) -> Repository:
     version = re.sub(r"^(jax-|jaxlib-)?v", "", name)
     if release := releases().get(version):
         return Repository(ref=release.commit, patches=usual.patches)
+    is_version = re.fullmatch(r"\d+(\.\d+){2,}", version) and not Path(name).is_dir()
+    return _named(f"jax-v{version}" if is_version else name, usual)
+
+
+def _named(name: str, usual: Repository) -> Repository:
+    """A URL with or without @REF, a folder, or a ref of the usual repository."""
+    kept = replace(usual, url=None, ref=None, path=None, submodule=None)
+    if match := re.fullmatch(r"(\w+://[^/]*/[^@]+|\w+@[\w.-]+:[^@]+)(?:@(.+))?", name):
+        return replace(kept, url=match[1], ref=match[2] or "HEAD")
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's can raise.
     if folder.is_dir() or folder.is_absolute() or name.startswith((".", "~")) or "\\" in name:
-        return Repository(path=folder.resolve(), patches=usual.patches)
-    ref = f"jax-v{version}" if re.fullmatch(r"\d+(\.\d+){2,}", version) else name
-    return Repository(url=usual.url, ref=ref, patches=usual.patches)
+        return replace(kept, path=folder.resolve())
+    return replace(kept, url=usual.url, ref=name)
 
 
 def select_cells(

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from build_support.base.errors import UsageError
 from build_support.base.platforms import MACOS, WINDOWS
 from build_support.base.text import suggest
+from build_support.plan.bazelrc import USERS_CONFIG, users_options
 from build_support.plan.rc_syntax import Line
 from build_support.plan.spec import BuildSpec, CudaSpec
 from build_support.plan.wheelset import holds_cuda
@@ -30,17 +32,25 @@ class Places:
     compiler: str = ""
     cuda: str = ""
     cudnn: str = ""
-    repositories: Mapping[str, str] = field(default_factory=dict)
+    msys2: str = ""
+    visual_studio: str = ""
+    repositories: Mapping[str, str] = field(default_factory=dict)  # All but JAX's.
+
+    def overriding(self, spec: BuildSpec) -> dict[str, str]:
+        unused = spec.source.trees.keys() - spec.source.overrides
+        return {name: path for name, path in self.repositories.items() if name not in unused}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Invocation:
     """One run of a build command, in the top folder of the source."""
 
+    earlier_steps: tuple[tuple[str, ...], ...] = ()  # Of a profile's command that has several.
     program: tuple[str, ...]
     args: tuple[str, ...]
     env: Mapping[str, str]
     bazelrc: tuple[Line, ...] = ()
+    last_bazelrc: tuple[Line, ...] = ()  # Lines that go after the user's own.
     makes: tuple[Role, ...]  # May be more than was wanted: old releases cannot make every subset.
 
     @property
@@ -51,12 +61,14 @@ class Invocation:
 def invocation(spec: BuildSpec, wanted: Collection[Role], places: Places) -> Invocation:
     if "jax" in wanted:
         pip = ("-m", "pip", "wheel", "--no-deps", f"--wheel-dir={places.output}", ".")
-        env = {"JAX_NIGHTLY" if spec.date else "JAX_RELEASE": "1"}
+        env = _versioning(spec, "JAX")
         return Invocation(program=(places.python, *pip), args=(), env=env, makes=("jax",))
     cuda = spec.cuda if any(holds_cuda(spec, role) for role in wanted) else None
     makes = _makes(spec, wanted)
+    earlier: list[tuple[str, ...]] = []
+    args: list[str] = []
     if spec.compile.command:
-        program, args = _own_command(spec, makes, places), []
+        *earlier, program = _own_steps(spec, makes, places)
     else:
         program = (places.python, "build/build.py")
         wheel_args = _subcommand_args if spec.release.subcommands else _flat_args
@@ -70,32 +82,71 @@ def invocation(spec: BuildSpec, wanted: Collection[Role], places: Places) -> Inv
             f"--bazel_startup_options=--bazelrc={places.bazelrc}",
             f"--output_path={places.output}",
         ]
-    options = [f"--override_repository={name}={path}" for name, path in places.repositories.items()]
+    last = [("build", option) for option in overrides(spec, places.overriding(spec))]
+    has_options = spec.users_options or users_options(spec.source.user_bazelrc)
+    if args and has_options and spec.release.options_on_command_line:
+        # Only an option on the command line can beat build.py's, so ours ends with this config.
+        args.append(f"--bazel_options=--config={USERS_CONFIG}")
+        last += [(f"build:{USERS_CONFIG}", option) for option in spec.users_options]
+    options = []
+    if args and cuda and "jaxlib" not in makes and not spec.release.hermetic_cuda:
+        # --build_gpu_plugin would add this config. It must follow build.py's --config=cuda.
+        options.append("--config=cuda_plugin")
     if cuda and spec.release.hermetic_cuda:
         local = {"LOCAL_CUDA_PATH": places.cuda, "LOCAL_CUDNN_PATH": places.cudnn}
         options += [f"--repo_env={name}={path}" for name, path in local.items() if path]
     return Invocation(
+        earlier_steps=tuple(earlier),
         program=program,
         args=tuple(args),
-        env={"JAXLIB_NIGHTLY" if spec.date else "JAXLIB_RELEASE": "1", **spec.compile.env},
+        env=_versioning(spec, "JAXLIB") | spec.compile.env,
         bazelrc=tuple(("build", option) for option in options),
+        last_bazelrc=tuple(last),
         makes=makes,
     )
 
 
+def uses_bzlmod(spec: BuildSpec) -> bool:
+    switches = {"--config=bzlmod", "--enable_bzlmod"}
+    given = spec.source.build_options(spec.users_options)
+    return spec.release.bzlmod or not switches.isdisjoint(given)
+
+
+def module_of(spec: BuildSpec, repository: str) -> str | None:
+    modules = spec.release.modules
+    return repository if repository in modules.values() else modules.get(repository)
+
+
+def overrides(spec: BuildSpec, repositories: Mapping[str, str]) -> list[str]:
+    """Under bzlmod, a repository that is no module needs a name that only Bazel can tell."""
+    if not uses_bzlmod(spec):
+        return [f"--override_repository={name}={path}" for name, path in repositories.items()]
+    modules = {module_of(spec, name): path for name, path in repositories.items()}
+    return [f"--override_module={module}={path}" for module, path in modules.items() if module]
+
+
+def _versioning(spec: BuildSpec, prefix: str) -> dict[str, str]:
+    if not spec.date:
+        return {f"{prefix}_RELEASE": "1"}
+    # Without the suffix, `__version__` inside the wheel would have the day of the build.
+    return {f"{prefix}_NIGHTLY": "1", "WHEEL_VERSION_SUFFIX": f".dev{spec.date}"}
+
+
 def _makes(spec: BuildSpec, wanted: Collection[Role]) -> tuple[Role, ...]:
-    release, command = spec.release, spec.compile.command
+    release, command = spec.release, spec.compile.steps
     if not spec.cuda or spec.monolithic:
         return ("jaxlib",)
     if command:
-        makes_all = not any("{wheels}" in word for word in command)
+        makes_all = not any("{wheels}" in word for step in command for word in step)
     elif release.subcommands or set(wanted) == {"jaxlib"}:
         makes_all = False
     else:
         # Only --build_gpu_plugin keeps the CUDA code out of jaxlib, and it makes all three. A CPU
         # build for jaxlib would compile XLA a second time, in another configuration.
         makes_all = "jaxlib" in wanted or not release.wheel_options
-    return tuple(role for role in _COMPILED if makes_all or role in wanted)
+    # A port on the official jaxlib cannot make one.
+    possible = [role for role in _COMPILED if role != "jaxlib" or not spec.plugin_only]
+    return tuple(role for role in possible if makes_all or role in wanted)
 
 
 def _flat_args(
@@ -117,9 +168,7 @@ def _flat_args(
     args.append(f"--gpu_plugin_cuda_version={spec.cell.cuda_major}")
     if "jaxlib" in makes:
         return [*args, "--build_gpu_plugin"]
-    # --build_gpu_plugin would add this config; without it Bazel's cache would not apply.
-    same_config = [] if release.hermetic_cuda else ["--bazel_options=--config=cuda_plugin"]
-    return [*args, *(release.wheel_options[role] for role in makes), *same_config]
+    return [*args, *(release.wheel_options[role] for role in makes)]
 
 
 def _subcommand_args(
@@ -131,8 +180,6 @@ def _subcommand_args(
         f"--python_version={spec.cell.python.replace('t', '-ft')}",
         *(_cuda_args(cuda) if cuda else []),
     ]
-    if xla := places.repositories.get("xla"):
-        args.append(f"--local_xla_path={xla}")  # Unlike our own override, it covers bzlmod too.
     options = []
     if spec.release.wheel_rule:
         # build.py picks the wheels to copy by these, and sees them only here.
@@ -167,8 +214,11 @@ def _compiler_args(spec: BuildSpec, places: Places) -> list[str]:
     return ["--use_clang", f"--clang_path={places.compiler}"]
 
 
-def _own_command(spec: BuildSpec, makes: tuple[Role, ...], places: Places) -> tuple[str, ...]:
+def _own_steps(spec: BuildSpec, makes: tuple[Role, ...], places: Places) -> list[tuple[str, ...]]:
+    is_clang = spec.compile.compiler.kind == "clang"
     values = {
+        "xla": "",
+        **places.repositories,
         "python": places.python,
         "python_version": spec.cell.python,
         "bazel": places.bazel,
@@ -181,7 +231,9 @@ def _own_command(spec: BuildSpec, makes: tuple[Role, ...], places: Places) -> tu
         "cudnn_version": (spec.cuda and spec.cuda.cudnn) or "",
         "cudnn_path": places.cudnn,
         "gpu_targets": ",".join(spec.cuda.gpu_targets if spec.cuda else ()),
-        "xla": places.repositories.get("xla", ""),
+        "llvm": str(PurePosixPath(places.compiler).parent.parent) if is_clang else "",
+        "msys2": places.msys2,
+        "visual_studio": places.visual_studio,
     }
 
     def fill(match: re.Match[str]) -> str:
@@ -190,4 +242,5 @@ def _own_command(spec: BuildSpec, makes: tuple[Role, ...], places: Places) -> tu
             raise UsageError(cause, suggest(match[1], values))
         return values[match[1]]
 
-    return tuple(re.sub(r"\{(\w+)\}", fill, word) for word in spec.compile.command)
+    placeholder = re.compile(r"\{(\w[\w.-]*)\}")
+    return [tuple(placeholder.sub(fill, word) for word in step) for step in spec.compile.steps]

@@ -1,12 +1,14 @@
 """The syntax of Bazel's rc files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from build_support.base.errors import UsageError
 
 # ("build" or "startup", one unquoted option)
 Line = tuple[str, str]
+
+BUILD_COMMANDS = ("common", "always", "build", "run")  # Those whose lines reach a build.
 
 _PART = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|[^ \t"'#\\]"""
 _WORD = re.compile(f"#|(?:{_PART})+")
@@ -46,3 +48,20 @@ def options(text: str) -> Iterator[Line]:
             else:
                 joined.append(word)
         yield from ((command, option) for option in joined)
+
+
+def expanded(text: str, given: Iterable[str] = ()) -> list[str]:
+    """The options that a build gets from an rc file and `given`, each config after its name."""
+    by_config: dict[str, list[str]] = {}
+    for line, option in options(text):
+        command, _, config = line.partition(":")
+        if command in BUILD_COMMANDS:
+            by_config.setdefault(config, []).append(option)
+
+    def expand(some: Iterable[str]) -> Iterator[str]:
+        for option in some:
+            yield option
+            if option.startswith("--config="):
+                yield from expand(by_config.pop(option.removeprefix("--config="), ()))
+
+    return list(expand([*by_config.pop("", ()), *given]))

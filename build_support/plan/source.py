@@ -1,9 +1,10 @@
 """What is known of the source that a profile builds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from build_support.plan.rc_syntax import expanded
 from build_support.releases.jax import JAX_URL, Release
 
 
@@ -26,6 +27,8 @@ class Tree:
     time: str = "0"  # The commit's, as YYYYMMDDHHMMSS in UTC.
     patches: tuple[Patch, ...] = ()
     present: bool = True
+    writable: bool = False  # The profile's command may change it, so it gets a copy.
+    override: bool = True  # It replaces Bazel's repository of its name.
 
     @property
     def revision(self) -> str:
@@ -51,6 +54,7 @@ class Source:
     version: str
     release: Release  # The interface and limits that apply.
     trees: Mapping[str, Tree]  # "jax", then the repositories that replace those it pins.
+    outside_bazelrc: str = ""  # The text of rc files that lie outside the checkout.
     user_bazelrc: str = ""  # The text of the checkout's .bazelrc.user.
     profile_bazelrc: str = ""  # The text of the profile's rc files.
     assumed: bool = False  # Not fetched yet: the version and release are the newest that we know.
@@ -59,6 +63,24 @@ class Source:
     @property
     def jax(self) -> Tree:
         return self.trees["jax"]
+
+    @property
+    def bazelrc(self) -> str:
+        """The text of all rc files that are neither upstream's nor ours."""
+        return f"{self.outside_bazelrc}\n{self.user_bazelrc}\n{self.profile_bazelrc}"
+
+    def build_options(self, given: Iterable[str]) -> list[str]:
+        """What those files and the `given` options tell `bazel build`, with configs expanded."""
+        return expanded(self.bazelrc, given)
+
+    @property
+    def overrides(self) -> list[str]:
+        return [name for name, tree in self.trees.items() if name != "jax" and tree.override]
+
+    @property
+    def patches_xla(self) -> bool:
+        """XLA is replaced, so it is we who must apply JAX's patches to it."""
+        return "xla" in self.trees and bool(self.release.xla_patches)
 
     @property
     def follows_pins(self) -> bool:
@@ -73,6 +95,11 @@ class Source:
     def is_listed_release(self) -> bool:
         """One of the releases in our table, untouched."""
         return self.jax.is_exactly(self.release.commit) and self.follows_pins
+
+    @property
+    def is_confirmed_release(self) -> bool:
+        """Our table knows all its limits."""
+        return self.is_listed_release and self.release.confirmed
 
     @property
     def is_release(self) -> bool:

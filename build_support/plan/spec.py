@@ -1,13 +1,15 @@
 """From what the user asked for to exactly what shapes the wheels, with every default filled in."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from build_support.base.platforms import WINDOWS
+from build_support.base.errors import UsageError
+from build_support.base.platforms import WINDOWS, is_linux
+from build_support.base.text import suggest
 from build_support.base.versions import is_within, numbers
-from build_support.config.profile import Profile
+from build_support.config.profile import Command, Profile
 from build_support.config.settings import Settings
 from build_support.plan import bazelrc
 from build_support.plan.cells import Cell
@@ -15,7 +17,9 @@ from build_support.plan.needs import Compiler
 from build_support.plan.source import Source
 from build_support.releases.cuda import toolkit
 from build_support.releases.jax import Release, latest
+from build_support.releases.machines import gpu_target
 from build_support.releases.packages import Package, package_named
+from build_support.releases.problems import Problem, problems, problems_of
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class Request:
 
 class CompilerSpec(NamedTuple):
     kind: Compiler | None  # None if Bazel downloads its own.
-    vs_version: str | None
-    msvc_version: str | None
+    vs_version: str | None = None
+    msvc_version: str | None = None
 
 
 class CudaSpec(NamedTuple):
@@ -62,8 +66,18 @@ class CompileSpec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     requirements: tuple[str, ...]
     ceilings: dict[str, str]
     env: dict[str, str]
-    command: tuple[str, ...]  # A profile's own, instead of build.py.
+    command: Command  # A profile's own, instead of build.py.
     host: str
+    glibc: int | None = None  # The wheels must run with glibc 2.N.
+    # What becomes of JAX's own patches to an XLA that is replaced.
+    xla_patches: Literal["applied", "waived"] | None = None
+    install_requires: tuple[str, ...] = ()  # Further requirements of a port's plugin.
+
+    @property
+    def steps(self) -> list[tuple[str, ...]]:
+        """`command` is one list of words, or several."""
+        words = tuple(word for word in self.command if isinstance(word, str))
+        return [words] if words else [step for step in self.command if isinstance(step, tuple)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,11 +89,16 @@ class BuildSpec:
     source: Source
     date: str | None  # A nightly's.
     fork: bool  # The wheels' names carry the commit.
+    label: str | None
     build_tag: int | None
     monolithic: bool  # The CUDA code is inside jaxlib.
     official_jaxlib: bool
+    plugin_only: bool  # A port that makes only plugin and PJRT, for the official jax and jaxlib.
+    plugin_package: str  # The package that they belong to.
     compile: CompileSpec
     cuda: CudaSpec | None
+    problems: tuple[Problem, ...]  # The known ones, without those whose mend is turned off.
+    users_options: tuple[str, ...]
 
     @property
     def release(self) -> Release:
@@ -95,29 +114,65 @@ def specify(request: Request) -> BuildSpec:
     layout = profile.layout or ("plugin" if release.cuda_plugin else "monolithic")
     compiler = _compiler(request)
     shipped_files = bazelrc.shaping_files(cell.platform, compiler, settings.cpu_features)
-    own_requirements = profile.requirements
+    own_requirements, port = profile.requirements, profile.plugin_package
+    manylinux = settings.manylinux if is_linux(cell.platform) else None
+    known = _problems(request, compiler)
+    mends = [option for problem in known if not problem.same_wheel for option in problem.mend]
+    # One that the user has added already must not change the key of their wheels.
+    mends = [
+        option for option in mends if option not in source.build_options(settings.bazel_options)
+    ]
+    studio = (settings.vs_version, settings.msvc_version) if cell.platform == WINDOWS else ()
+    xla_patches: Literal["applied", "waived"] | None = None
+    if source.patches_xla:
+        xla_patches = "waived" if "xla-patches" in settings.waive else "applied"
     return BuildSpec(
         cell=cell,
         package=package_named(profile.package),
         source=source,
         date=settings.date if nightly else None,
         fork=not unchanged if profile.fork is None else profile.fork,
+        label=settings.label and settings.label.lower(),
         build_tag=settings.build_tag,
         monolithic=cell.gpu and layout == "monolithic",
         official_jaxlib=settings.jaxlib == "official",
+        plugin_only=bool(profile.jaxlib),
+        plugin_package=f"{port}@{profile.package}" if port else profile.package,
         compile=CompileSpec(
             bazel=release.bazel,
-            compiler=CompilerSpec(compiler, settings.vs_version, settings.msvc_version),
+            compiler=CompilerSpec(compiler, *studio),
             cpu_features=settings.cpu_features,
-            flags=bazelrc.shaping_options(shipped_files, source, settings.bazel_options),
+            flags=bazelrc.shaping_options(shipped_files, source, (*mends, *settings.bazel_options)),
             requirements=release.requirements if own_requirements is None else own_requirements,
             ceilings=release.ceilings,
             env=profile.env,
             command=profile.command,
             host=request.host_traits,
+            glibc=glibc_of(manylinux) if manylinux else None,
+            xla_patches=xla_patches,
+            install_requires=profile.install_requires,
         ),
         cuda=_cuda(request) if cell.gpu else None,
+        problems=known,
+        users_options=tuple(bazelrc.users_options(source.profile_bazelrc, settings.bazel_options)),
     )
+
+
+def glibc_of(level: str) -> int:
+    """The N of glibc 2.N, for a manylinux level or a platform tag."""
+    return 17 if "2014" in level else numbers(level)[1]
+
+
+def _problems(request: Request, compiler: Compiler | None) -> tuple[Problem, ...]:
+    cell, skipped = request.cell, request.settings.skip_mends
+    mendable = ["all", *(name for name, problem in problems().items() if problem.mend)]
+    for name in sorted(set(skipped) - set(mendable)):
+        raise UsageError(f"There is no mend `{name}` to skip.", suggest(name, mendable))
+    # A profile's own command, or another package, does not build in upstream's way.
+    if request.profile.command or not package_named(request.profile.package).follows_releases:
+        return ()
+    known = problems_of(request.source.version, cell.platform, compiler, cell.cuda)
+    return tuple(p for p in known if not (p.mend and {"all", p.name} & set(skipped)))
 
 
 def usual_compiler(request: Request) -> Compiler | None:
@@ -168,7 +223,7 @@ def hermetic_cuda_version(request: Request) -> str | None:
     if listed := [key for key in source.release.cuda_keys if is_within(key, cuda)]:
         return listed[0]
     # A source that our table does not list may know a CUDA that came out after the table.
-    newer = not source.is_listed_release and numbers(cuda) > numbers(latest().cuda_keys[-1])
+    newer = not source.is_confirmed_release and numbers(cuda) > numbers(latest().cuda_keys[-1])
     return f"{cuda}.0" if newer or _supplies_cuda(request) else None
 
 
@@ -183,13 +238,13 @@ def _cudnn(request: Request) -> str:
 
 def _gpu_targets(request: Request) -> tuple[str, ...]:
     cell = request.cell
+    known = toolkit(cell.cuda)
     if named := request.settings.gpu_targets:
-        spelt = (name if "_" in name else f"sm_{name.replace('.', '')}" for name in named)
-        return tuple(dict.fromkeys(spelt))
+        return tuple(dict.fromkeys(gpu_target(name, known.gpus if known else ()) for name in named))
     defaults = latest().gpu_targets | request.source.release.gpu_targets
     usual = defaults.get(cell.cuda_major, list(defaults.values())[-1])
     gpus = [target.partition("_")[2] for target in usual.split(",")]
-    if known := toolkit(cell.cuda):
+    if known:
         gpus = [gpu for gpu in gpus if gpu in known.gpus]
     # The newest gets PTX, so that GPUs that came after this toolkit can still run it.
     return (*(f"sm_{gpu}" for gpu in gpus[:-1]), *(f"compute_{gpu}" for gpu in gpus[-1:]))

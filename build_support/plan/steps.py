@@ -1,17 +1,20 @@
 """A cell's plan, and its steps: what is compiled, reused or fetched, each wheel only once."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+import msgspec
+
+from build_support.base.platforms import is_linux
 from build_support.plan import support
 from build_support.plan.bazelrc import render, shaping_files
 from build_support.plan.cells import Cell
 from build_support.plan.commands import Invocation
 from build_support.plan.needs import Needs
 from build_support.plan.rc_syntax import Line
-from build_support.plan.spec import BuildSpec, Request, specify, supplies_cudnn
+from build_support.plan.spec import BuildSpec, CompilerSpec, Request, specify, supplies_cudnn
 from build_support.plan.wheelset import PlannedWheel, roles, wheel_for
 from build_support.releases.packages import Role
 
@@ -41,16 +44,21 @@ class CellPlan:
     def needs(self, *, gpu: bool) -> Needs:
         """What this machine must have to compile wheels with CUDA code, or wheels without."""
         request, cuda = self.request, self.spec.cuda if gpu else None
+        release = self.spec.release
+        oldest_clang = release.oldest_clang if is_linux(self.cell.platform) else 0
         return Needs(
             platform=self.cell.platform,
             python=self.cell.python,
-            python_headers=not self.spec.release.hermetic_python,
+            python_headers=not release.hermetic_python,
             bazel=self.spec.compile.bazel,
             provider=request.settings.provider or request.profile.provider,
             compiler=self.spec.compile.compiler.kind,
             cuda=self.cell.cuda if cuda else None,
             local_cuda=bool(cuda and cuda.local),
             cudnn=cuda.cudnn if cuda and supplies_cudnn(request, cuda) else None,
+            oldest_clang=max(oldest_clang, request.profile.oldest_clang),
+            glibc=self.spec.compile.glibc,
+            merged_cuda=bool(cuda) and release.hermetic_cuda and is_linux(self.cell.platform),
         )
 
     def goals(self, command: Invocation) -> list[str]:
@@ -62,11 +70,13 @@ class CellPlan:
         targets = release.targets | self.request.profile.targets
         return [*options, *(targets[r].format(cuda=self.cell.cuda_major) for r in command.makes)]
 
-    def bazelrc(self, machine: Iterable[Line]) -> str:
+    def bazelrc(self, command: Invocation, machine: Iterable[Line] = ()) -> str:
         """The text of our rc file, with these lines for this machine."""
-        compile = self.spec.compile
+        compile, given = self.spec.compile, self.request.settings.bazel_options
         files = shaping_files(self.cell.platform, compile.compiler.kind, compile.cpu_features)
-        return render(files, machine, self.spec.source, self.request.settings.bazel_options)
+        mends = [("build", option) for problem in self.spec.problems for option in problem.mend]
+        ours = [*machine, *mends, *command.bazelrc]
+        return render(files, ours, self.spec.source, given, command.last_bazelrc)
 
 
 def plan_cell(request: Request) -> Refused | CellPlan:
@@ -79,6 +89,11 @@ def plan_cell(request: Request) -> Refused | CellPlan:
         reason = f"--wheels leaves nothing of this cell's set: {', '.join(whole_set)}."
         return Refused(request.cell, reason, request)
     wheels = tuple(wheel_for(spec, role) for role in wanted)
+    if any(studio := (request.settings.vs_version, request.settings.msvc_version)):
+        # Keys used to count the choice of Visual Studio on every platform.
+        compiler = CompilerSpec(spec.compile.compiler.kind, *studio)
+        former = replace(spec, compile=msgspec.structs.replace(spec.compile, compiler=compiler))
+        wheels = tuple(replace(w, former_key=wheel_for(former, w.role).key) for w in wheels)
     return CellPlan(request.cell, request, spec, wheels, support.doubt(request, spec))
 
 

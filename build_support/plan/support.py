@@ -8,28 +8,26 @@ from build_support.base.platforms import CPU, MACOS, WINDOWS, is_linux
 from build_support.base.versions import numbers
 from build_support.config.settings import Settings
 from build_support.plan.cells import Cell, in_order
+from build_support.plan.commands import uses_bzlmod
 from build_support.plan.spec import (
     BuildSpec,
     CudaSpec,
     Request,
+    glibc_of,
     hermetic_cuda_version,
     supplies_cudnn,
     usual_compiler,
 )
 from build_support.releases.cuda import toolkit
+from build_support.releases.windows import ways_in_words
 
-_WINDOWS_WAYS = (
-    "The profiles windows-0.4.13 and windows-0.4.14 build CUDA on Windows; Linux wheels run under "
-    "WSL2; and winjax (github.com/eterevsky/winjax) is a public port of JAX 0.11 to CUDA 13. "
-    "For a port of your own, write a profile with `status`"
-)
 _RESERVED = r"ML_WHEEL_\w+|HERMETIC_(?:PYTHON|CUDA|CUDNN)_VERSION"
 
 
 def refusal(request: Request, spec: BuildSpec) -> str:
     """Empty if the cell can be built."""
     if cause := next(_impossible_cell(request), None):
-        return f"{cause}. {_nearest(request)}".strip()
+        return _with_choices(cause, request.cell, _nearest(request))
     return next((f"{cause}." for cause in _impossible_options(request, spec)), "")
 
 
@@ -38,18 +36,27 @@ def doubt(request: Request, spec: BuildSpec) -> str:
     return next((f"{cause}." for cause in _doubts(request, spec)), "")
 
 
-def unlisted(cell: Cell, settings: Settings) -> str:
-    """Why a cell that no profile lists is refused."""
+def unlisted(cell: Cell, settings: Settings, fitting: str | None) -> str:
+    """Why a cell that no profile lists is refused. `fitting` is a release that can build it."""
     if cell.gpu and cell.platform == MACOS:
         cause = "There is no CUDA for macOS"
     elif cell.gpu and cell.platform == WINDOWS:
-        cause = (
-            f"No profile builds {cell} on Windows, and no stock JAX from 0.4.17 on can build CUDA "
-            f"there. {_WINDOWS_WAYS}"
-        )
+        cause = f"No JAX after 0.4.16 builds CUDA on Windows, and no profile lists {cell}"
     else:
-        cause = f"No profile lists {cell} on {cell.platform}; name a source for it with --jax"
-    return f"{cause}. {_nearest_listed(cell, settings)}".strip()
+        cause = f"No profile lists {cell} on {cell.platform}"
+    if fitting and cell.platform != WINDOWS:
+        way = f"JAX {fitting} can build it: jax-wheels build {_options(cell)} --jax {fitting}"
+        return _with_choices(cause, cell, way)
+    return _with_choices(cause, cell, _nearest_listed(cell, settings))
+
+
+def _with_choices(cause: str, cell: Cell, nearest: str) -> str:
+    """A short cause, and then each way on, in a line of its own."""
+    cause, *ways = cause.split("; ")
+    lines = [f"{cause}.", *(f"- {way[0].upper()}{way[1:]}" for way in (*ways, nearest) if way)]
+    if cell.gpu and cell.platform == WINDOWS:
+        lines.append(ways_in_words())
+    return "\n".join(lines)
 
 
 def _vouched_for(request: Request) -> bool:
@@ -68,10 +75,10 @@ def _impossible_cell(request: Request) -> Iterator[str]:
     if cell.gpu and cuda_here == "needs-port":
         yield (
             f"{title} cannot build CUDA on Windows: from 0.4.17 on, XLA loads CUDA through "
-            f"stubs that exist only for Linux. {_WINDOWS_WAYS}"
+            "stubs that exist only for Linux"
         )
     if cell.gpu and cuda_here == "needs-patches" and source.is_listed_release:
-        yield f"Stock {title} does not compile CUDA with MSVC. {_WINDOWS_WAYS}"
+        yield f"Stock {title} does not compile CUDA with MSVC"
     if source.assumed:
         return
     yield from _impossible_python(request)
@@ -116,8 +123,8 @@ def _impossible_options(request: Request, spec: BuildSpec) -> Iterator[str]:
                     f"--gpu-targets from {choices}, or change CUDA"
                 )
     if spec.official_jaxlib:
-        yield from _impossible_official(spec)
-    texts = [*request.settings.bazel_options, source.profile_bazelrc, source.user_bazelrc]
+        yield from _impossible_official(request, spec)
+    texts = [*request.settings.bazel_options, source.bazelrc]
     reserved = re.search(rf"(?m)^[^#\n]*\b({_RESERVED})", "\n".join(texts))
     if reserved and not spec.compile.command:
         yield (
@@ -126,20 +133,41 @@ def _impossible_options(request: Request, spec: BuildSpec) -> Iterator[str]:
         )
     if spec.compile.cpu_features == "native" and spec.cell.platform == WINDOWS:
         yield "JAX ignores native CPU features on Windows. Use --cpu-features release"
+    if spec.compile.glibc:
+        tag = spec.release.on[spec.cell.platform].tag
+        if spec.compile.glibc < glibc_of(tag):
+            yield f"{request.title} runs on nothing older than {tag}. Use an older JAX"
+    label = spec.release.monolithic.get(spec.cell.cuda_major)
+    if spec.label and spec.monolithic and label:
+        yield f"jax demands the local version {label} of this jaxlib. Leave out --label"
+    yield from _unused_repositories(spec)
     if spec.compile.command or source.assumed:
         return
+    for problem in spec.problems:
+        if problem.refuse and not _vouched_for(request):
+            yield f"{request.title} cannot build this cell: {problem.cause}. {problem.refuse}"
     yield from _impossible_compiler(request, spec)
     if spec.cuda and not _vouched_for(request):
         yield from _impossible_cuda_options(request, spec, spec.cuda)
 
 
-def _impossible_official(spec: BuildSpec) -> Iterator[str]:
+def _unused_repositories(spec: BuildSpec) -> Iterator[str]:
+    command = " ".join(word for step in spec.compile.steps for word in step)
+    for name in spec.source.overrides:
+        # Under bzlmod, Bazel ignores the --override_repository that older commands pass.
+        passed_on = f"{{{name}}}" in command and (not uses_bzlmod(spec) or "_module=" in command)
+        if command and "{bazelrc}" not in command and not passed_on:
+            way = "Have it start Bazel with --bazelrc={bazelrc}"
+            yield f"The profile's command would compile the pinned {name}, and not yours. {way}"
+
+
+def _impossible_official(request: Request, spec: BuildSpec) -> Iterator[str]:
     way = "Leave out --jaxlib official"
     if spec.monolithic:
         yield f"A monolithic jaxlib holds the CUDA code, and the official one does not. {way}"
     if spec.date:
         yield f"There is no official jaxlib for a nightly. {way}"
-    if not spec.source.is_release:
+    if not (spec.source.is_release or request.profile.jaxlib):
         yield f"The source is not an upstream release, so no official jaxlib matches it. {way}"
 
 
@@ -159,9 +187,13 @@ def _impossible_cuda_options(request: Request, spec: BuildSpec, cuda: CudaSpec) 
     newest = release.newest_gpu
     if newest and any(numbers(target) > (newest,) for target in cuda.gpu_targets):
         yield f"{title} knows no GPU after sm_{newest}. Use compute_{newest}, which newer GPUs run"
+    for target in cuda.gpu_targets:
+        plain = target.rstrip("af")
+        if target != plain and target[-1] not in release.gpu_suffixes:
+            yield f"The CUDA rules of {title} reject the target {target}. Use {plain}"
     if cuda.cudnn and numbers(cuda.cudnn) >= (9,) and "nvidia-cudnn-cu12" in release.ceilings:
         yield f"{title} is older than cuDNN 9. Use --cudnn 8.9, or JAX 0.4.29 or newer"
-    unknown_cudnn = spec.source.is_listed_release and cuda.cudnn not in release.cudnn_keys
+    unknown_cudnn = spec.source.is_confirmed_release and cuda.cudnn not in release.cudnn_keys
     if unknown_cudnn and not supplies_cudnn(request, cuda):
         yield f"{title} cannot download cuDNN {cuda.cudnn}, only {', '.join(release.cudnn_keys)}"
 
@@ -180,6 +212,11 @@ def _doubts(request: Request, spec: BuildSpec) -> Iterator[str]:
         yield f"{request.title} is not in our table, so it is taken to be like {release.version}"
     if not source.is_listed_release:
         yield "The source is not an upstream release as it was published"
+    if not release.confirmed:
+        yield f"Our table knows {request.title} only by its wheels, and its checkout may differ"
+    for problem in spec.problems:
+        if problem.doubt:
+            yield f"With {request.title}, {problem.cause} ({problem.source}). {problem.doubt}"
     if cell.python not in release.python:
         yield f"{nobody} for Python {cell.python}"
     if cell.python.endswith("t") and not is_linux(cell.platform):
@@ -215,7 +252,7 @@ def _nearest(request: Request) -> str:
     if not working:
         return _nearest_listed(cell, request.settings)
     best = min(working, key=lambda other: _distance(cell, other))
-    return f"The nearest cell that works with this source is {_options(best)}."
+    return f"The nearest cell that works with this source is {_options(best)}"
 
 
 def _nearest_listed(cell: Cell, settings: Settings) -> str:
@@ -229,7 +266,7 @@ def _nearest_listed(cell: Cell, settings: Settings) -> str:
     if not listed:
         return ""
     best, name = min(listed, key=lambda pair: _distance(cell, pair[0]))
-    return f"The nearest cell that works is {_options(best)} --profile {name}."
+    return f"The nearest cell that works is {_options(best)} --profile {name}"
 
 
 def _options(cell: Cell) -> str:

@@ -4,11 +4,13 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
+from build_support.base.platforms import WINDOWS
 from build_support.base.secrets import redact
+from build_support.plan.source import Source
 from build_support.plan.spec import BuildSpec
 from build_support.releases.packages import Project, Role
 from build_support.wheels.name import WheelName
@@ -22,6 +24,10 @@ class PlannedWheel:
     key: str
     gpu: bool  # It holds CUDA code, and belongs to one variant.
     official: bool
+    former_key: str = ""  # Another key that an earlier jax-wheels gave to the very same wheel.
+
+    def has_key(self, key: str | None) -> bool:
+        return bool(key) and key in (self.key, self.former_key)
 
     @property
     def public_version(self) -> str:
@@ -37,7 +43,7 @@ def roles(spec: BuildSpec) -> list[Role]:
     found: list[Role] = ["jaxlib"]
     if spec.cuda and not spec.monolithic:
         found += ["plugin", "pjrt"]
-    if (spec.date or spec.fork) and spec.source.python_package:
+    if (spec.date or spec.fork) and spec.source.python_package and not spec.plugin_only:
         found.append("jax")
     return found
 
@@ -53,7 +59,7 @@ def wheel_for(spec: BuildSpec, role: Role) -> PlannedWheel:
     abi = "cp" + spec.cell.python.replace(".", "")
     for_one_python = role in ("jaxlib", "plugin")
     name = WheelName(
-        project=Project(spec.package.name, role, spec.cell.cuda_major).name,
+        project=Project(_package_of(spec, role), role, spec.cell.cuda_major).name,
         version=version if official else f"{version}+{_label(spec, gpu)}",
         build="" if official else str(spec.build_tag or ""),
         python=abi.rstrip("t") if for_one_python else "py3",
@@ -67,14 +73,14 @@ def wheel_for(spec: BuildSpec, role: Role) -> PlannedWheel:
 def record_for(spec: BuildSpec, wheel: PlannedWheel, toolchain: Mapping[str, str]) -> Record:
     trees = spec.source.trees
     commits = {name: tree.revision for name, tree in trees.items()}
-    if spec.package.follows_releases:
+    if spec.package.follows_releases and spec.release.xla:
         commits.setdefault("xla", spec.release.xla)
     compiled = wheel.role != "jax" and not wheel.official
     cuda = spec.cuda if wheel.gpu else None
     return Record(
         key=wheel.key,
         origin="upstream" if wheel.official else "compiled",
-        package=spec.package.name,
+        package=_package_of(spec, wheel.role),
         version=spec.source.version,
         commits=commits,
         patches={
@@ -90,20 +96,45 @@ def record_for(spec: BuildSpec, wheel: PlannedWheel, toolchain: Mapping[str, str
         cuda=spec.cell.cuda if cuda else None,
         cudnn=toolchain.get("cudnn", cuda.cudnn) if cuda else None,
         gpu_targets=cuda.gpu_targets if cuda else (),
+        cpu=cpu_needs(spec) if compiled else (),
         flags=tuple(map(_impersonal, _flags(spec))) if compiled else (),
     )
+
+
+def _package_of(spec: BuildSpec, role: Role) -> str:
+    return spec.plugin_package if role in ("plugin", "pjrt") else spec.package.name
+
+
+def cpu_needs(spec: BuildSpec) -> tuple[str, ...]:
+    """The x86 instructions that the wheels are compiled for, or `native`."""
+    features, platform = spec.compile.cpu_features, spec.cell.platform
+    if features == "native":
+        return ("native",)
+    if features == "default" or platform not in ("linux-x86_64", WINDOWS):
+        return ()
+    ours = ("avx2",) if platform == WINDOWS else ()  # From bazelrc/windows-avx.bazelrc.
+    return tuple(dict.fromkeys([*spec.release.cpu, *ours]))
 
 
 def _label(spec: BuildSpec, gpu: bool) -> str:
     demanded = spec.release.monolithic.get(spec.cell.cuda_major)
     if gpu and spec.monolithic and demanded:
         return demanded
-    label = spec.cell.variant if gpu else "selfbuilt"
-    if not spec.fork:
-        return label
-    # The time makes a newer commit sort higher; the hash tells edits and patches apart.
-    newest = max(int(tree.time) for tree in spec.source.trees.values())
-    return f"{label}.{newest}.g{_digest(_source_identity(spec))[:8]}"
+    parts = [spec.cell.variant if gpu else "selfbuilt", spec.label]
+    if spec.fork:
+        # The time makes a newer commit sort higher; the hash tells edits and patches apart.
+        newest = max(int(tree.time) for tree in spec.source.trees.values())
+        parts += [str(newest), _patch_count(spec.source), f"g{_digest(_source_identity(spec))[:8]}"]
+    return ".".join(filter(None, parts))
+
+
+def _patch_count(source: Source) -> str:
+    """Installers put a number above any hash, so one more patch always sorts higher."""
+    count = sum(len(tree.patches) for tree in source.trees.values())
+    unpatched = {name: replace(tree, patches=()) for name, tree in source.trees.items()}
+    # A release's first patch already outranks it, by having a time in its label.
+    implied = 1 if replace(source, trees=unpatched).is_release else 0
+    return str(count) if count > implied else ""
 
 
 def _source_identity(spec: BuildSpec) -> dict[str, object]:
@@ -128,6 +159,9 @@ def _inputs(spec: BuildSpec, role: Role) -> dict[str, object]:
     if role != "jax":
         inputs |= msgspec.to_builtins(spec.compile) | {"flags": _flags(spec)}
         del inputs["cpu_features"]  # Released keys have it among the flags.
+        keyed = spec.release.on[spec.cell.platform].keyed_compiler
+        if keyed and not spec.compile.compiler.kind:
+            inputs["compiler"] = [keyed, None, None]
     if holds_cuda(spec, role):
         inputs["cuda"] = spec.cuda
     return inputs

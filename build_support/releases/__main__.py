@@ -15,9 +15,10 @@ def entry(folder: Path) -> str:
     found = read_release(folder, version)
     commit = process.check(["git", "rev-parse", "HEAD"], cwd=folder, failure="Cannot read HEAD")
     facts: dict[str, object] = {"commit": commit.strip(), "xla": found.xla}
-    for key in ("bazel", "locks"):
+    for key in ("xla_patches", "bazel", "bzlmod", "locks"):
         if getattr(found, key) != getattr(unless_told(version), key):
-            facts[key] = getattr(found, key)
+            facts[key.replace("_", "-")] = getattr(found, key)
+    facts["confirmed"] = True
     lines = [f"{key} = {json.dumps(value)}" for key, value in facts.items()]
     return "\n".join(["", f'[release."{version}"]', *lines])
 

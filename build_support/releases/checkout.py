@@ -55,10 +55,34 @@ def read_release(folder: Path, like: str) -> Release:
         base,
         bazel=_search(folder / ".bazelversion", r"(?m)^\s*(\d+\.\d+\.\d+\S*)") or base.bazel,
         xla=next(filter(None, pins), base.xla),
+        xla_patches=read_xla_patches(folder),
+        bzlmod=_uses_bzlmod(folder),
+        modules=_modules(folder),
     )
     if not (locks and base.hermetic_python):
         return found
     return msgspec.structs.replace(found, locks=tuple(locks))
+
+
+def read_xla_patches(folder: Path) -> tuple[str, ...]:
+    code = _code(folder / "third_party/xla/workspace.bzl") + _code(folder / "MODULE.bazel")
+    return tuple(dict.fromkeys(re.findall(r'"//third_party/xla:([^"]+\.(?:patch|diff))"', code)))
+
+
+def _uses_bzlmod(folder: Path) -> bool:
+    turned_off = _search(folder / ".bazelrc", r"(?m)^(common|build) [^#\n]*--noenable_bzlmod")
+    return (folder / "MODULE.bazel").is_file() and not turned_off
+
+
+def _modules(folder: Path) -> dict[str, str]:
+    calls = re.findall(r"\bbazel_dep\(([^)]*)\)", _code(folder / "MODULE.bazel"))
+    arguments = [dict(re.findall(r"""(\w+)\s*=\s*["']([^"']*)""", call)) for call in calls]
+    return {given.get("repo_name", given["name"]): given["name"] for given in arguments}
+
+
+def _code(path: Path) -> str:
+    """A Starlark file without its comment lines. Empty if there is no such file."""
+    return re.sub(r"(?m)^\s*#.*", "", read_text(path)) if path.is_file() else ""
 
 
 def _search(path: Path, pattern: str) -> str | None:

@@ -46,11 +46,13 @@ def toolkit(version: str) -> Toolkit | None:
     return toolkits().get(".".join(version.split(".")[:2]))
 
 
-def cudnn_manifest(version: str) -> Manifest:
+def cudnn_manifest(version: str, cuda_major: str) -> Manifest:
     """For a version that is not listed, the label that NVIDIA's naming suggests."""
     for manifest in msgspec.convert(_data()["cudnn"]["manifests"], list[Manifest]):
         if is_within(manifest.label, version):
-            return manifest
+            # A manifest with a four-part label lists no build for CUDA 11. Its short twin does.
+            short = ".".join(manifest.label.split(".")[:3])
+            return Manifest(short) if cuda_major == "11" and short != manifest.label else manifest
     return Manifest(".".join([*version.split("."), "0", "0"][:3]))
 
 

@@ -25,13 +25,21 @@ class PlatformFacts(_Facts, frozen=True, kw_only=True):
     compilers: tuple[Literal["gcc", "clang", "msvc", "hermetic"], ...]
     built: tuple[Literal["cpu", "cuda"], ...]  # What someone is known to have built here.
     cuda: Literal["possible", "needs-patches", "needs-port"] = "possible"
+    # Released build keys name this compiler where the usual one is now `hermetic`.
+    keyed_compiler: str = ""
 
 
 class Release(_Facts, frozen=True, kw_only=True):
     version: str
     commit: str
-    xla: str  # The XLA commit that it pins.
+    xla: str = ""  # The XLA commit that it pins. Empty if only its checkout can tell.
+    xla_patches: tuple[str, ...] = ()  # JAX's own patches to that XLA, in third_party/xla.
+    confirmed: bool = True  # False if these facts come from its wheels, and not from its source.
     bazel: str
+    bzlmod: bool = False  # Its dependencies are modules, unless an option says otherwise.
+    modules: dict[str, str]  # By repository name: the module that provides it.
+    cpu: tuple[str, ...]  # The x86 instructions that `--target_cpu_features=release` turns on.
+    oldest_clang: int = 0  # On Linux.
     on: dict[Platform, PlatformFacts]
 
     # Python
@@ -47,6 +55,7 @@ class Release(_Facts, frozen=True, kw_only=True):
     cudnn: dict[str, str]  # By CUDA major. Its keys are the majors that the release knows.
     gpu_targets: dict[str, str]  # Upstream's default, by CUDA major.
     newest_gpu: int  # The last that it knows, such as 90 for sm_90. 0 if only nvcc limits it.
+    gpu_suffixes: tuple[str, ...] = ()  # What may follow a target's number, as in sm_90a.
     hermetic_cuda: bool = False  # Bazel downloads CUDA and cuDNN.
     cuda_keys: tuple[str, ...] = ()  # The full versions that Bazel can download, one for each X.Y.
     cudnn_keys: tuple[str, ...] = ()
@@ -58,6 +67,8 @@ class Release(_Facts, frozen=True, kw_only=True):
     subcommands: bool = False  # It takes `build --wheels=...`, instead of a switch for each wheel.
     wheel_options: dict[Role, str] = {}  # The switches that make one CUDA wheel without jaxlib.
     targets: dict[Role, str]  # What it asks of Bazel. {cuda} stands for the CUDA major.
+    # It puts options on Bazel's command line, where they beat those of any rc file.
+    options_on_command_line: bool = False
     clang_by_default: bool = False
     ignores_native_cpu: bool = False  # It takes --target_cpu_features=native, and drops it.
     # Bazel versions the wheels by ML_WHEEL_* variables, and build.py copies them out by pattern.
@@ -93,8 +104,8 @@ def _updated(facts: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def unless_told(version: str) -> Release:
-    """The facts that a release of this version would get, if its table named only its commits."""
-    return releases_in(_tables() | {"release": {version: {"commit": "", "xla": ""}}})[version]
+    """The facts that a release of this version would get, if its table named only its commit."""
+    return releases_in(_tables() | {"release": {version: {"commit": ""}}})[version]
 
 
 def latest() -> Release:

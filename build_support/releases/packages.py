@@ -67,7 +67,8 @@ class Package(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields
 
     def project_name(self, part: Part, major: str | None) -> str:
         template = self.contents(part).project or _USUAL_PROJECTS[part]
-        return template.format(package=_underscored(self.name), backend=self.backend, major=major)
+        stem = _underscored(self.name.partition("@")[0])
+        return template.format(package=stem, backend=self.backend, major=major)
 
 
 @functools.cache
@@ -78,8 +79,9 @@ def _listed() -> dict[str, Any]:
 @functools.cache
 def package_named(name: str) -> Package:
     """A package that `packages.toml` does not list gets the defaults."""
-    own = _listed().get(name, {})
-    base = _listed().get(own.get("on-top-of"), {})
+    stem, _, port_of = name.partition("@")  # A profile's port is `stem@package`.
+    own = {"title": stem, "on-top-of": port_of} if port_of else _listed().get(name, {})
+    base = _listed().get(own.get("on-top-of", ""), {})
     inherited = {key: base[key] for key in _INHERITED if key in base}
     return msgspec.convert({"name": name, "title": name} | inherited | own, Package)
 

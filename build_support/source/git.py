@@ -4,8 +4,6 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from build_support.base import console, environment, files, process
@@ -16,11 +14,6 @@ _ANSWER_SECONDS = 15
 _WAYS_ON = (
     "Check the network and proxy; or name a checkout with --jax DIR or --xla DIR; or send git to "
     "a mirror: git config --global url.MIRROR.insteadOf https://github.com/"
-)
-# What builds and this tool leave in a folder. .bazelrc.user is hashed with the other rc files.
-_NOT_SOURCE = ("bazel-*", "dist", "site", ".nox", ".venv", "jax-wheels.toml", ".bazelrc.user")
-_NOT_SOURCE_ANYWHERE = re.compile(
-    r"\.git|__pycache__|\.jax_configure\.bazelrc|(nohup|slurm-.*)\.out|.*\.(log|swp|whl|whl\.json)"
 )
 
 
@@ -35,13 +28,14 @@ def git_environment(folder: Path | None = None) -> dict[str, str]:
     return environment.merged({k: v for k, v in os.environ.items() if k not in local}, own)
 
 
-def git(folder: Path, *args: str, failure: str = "", fix: str = "") -> str:
+def git(folder: Path, *args: str, failure: str = "", fix: str = "", stdin: str = "") -> str:
     return process.check(
         ["git", "-c", "core.longpaths=true", *args],
         cwd=folder,
         env=git_environment(folder),
         failure=failure or f"git {args[0]} failed in {folder}",
         fix=fix,
+        stdin=stdin.encode(),
     )
 
 
@@ -51,6 +45,11 @@ def is_commit(ref: str) -> bool:
 
 def checkout_folder(name: str, commit: str | None) -> Path:
     return home() / "sources" / f"{name}-{(commit or 'unresolved')[:12]}"
+
+
+def is_unfetched(path: Path) -> bool:
+    """Whether it lies in a checkout of ours that is not there yet."""
+    return any(up.parent == home() / "sources" and not up.exists() for up in path.parents)
 
 
 def _last_answer(url: str, ref: str) -> Path:
@@ -133,52 +132,11 @@ def head(folder: Path) -> tuple[str, str] | None:
     return commit, time
 
 
-def source_files(folder: Path) -> list[str]:
-    """The tracked files, and the others that git does not ignore."""
-    if not (folder / ".git").exists():
-        return sorted(_expand(folder, filter(_is_source, os.listdir(folder))))  # noqa: PTH208
-    tracked = git(folder, "ls-files", "-z").split("\0")
-    return sorted(set(_expand(folder, iter([*tracked, *_untracked(folder)]))))
-
-
-def edits(folder: Path, *, committed: bool) -> str | None:
-    """A hash of all that a commit does not account for."""
-    if committed:
-        status = git(folder, "status", "--porcelain", "-z", "--no-renames", "-uno")
-        changed = sorted([*(line[3:] for line in status.split("\0") if line), *_untracked(folder)])
-        names = [*changed, *_expand(folder, iter(changed))]
-    else:
-        names = source_files(folder)
-    digest = hashlib.sha256()
-    for name in names:
-        path = folder / name
-        content = files.sha256(path) if path.is_file() else ""
-        digest.update(f"{name}\0{content}\0".encode(errors="replace"))
-    return digest.hexdigest() if names else None
-
-
-def _untracked(folder: Path) -> Iterator[str]:
-    others = git(folder, "ls-files", "-z", "--others", "--exclude-standard")
-    return filter(_is_source, others.split("\0"))
-
-
-def _is_source(name: str) -> bool:
-    parts = name.split("/")
-    ours = any(fnmatchcase(parts[0], pattern) for pattern in _NOT_SOURCE)
-    return bool(name) and not ours and not any(map(_NOT_SOURCE_ANYWHERE.fullmatch, parts))
-
-
-def _expand(folder: Path, names: Iterator[str]) -> Iterator[str]:
-    """The files that exist. A name may be a folder's, as a submodule's is."""
-    for name in filter(None, names):
-        path = folder / name
-        if path.is_symlink() or path.is_file():
-            yield name
-        elif path.is_dir():
-            children = sorted(child.name for child in path.iterdir())
-            kept = (
-                f"{name.rstrip('/')}/{child}"
-                for child in children
-                if not _NOT_SOURCE_ANYWHERE.fullmatch(child)
-            )
-            yield from _expand(folder, kept)
+def distance(folder: Path, commit: str) -> tuple[int, int] | None:
+    """How many commits HEAD is behind and ahead of `commit`, if the repository has that one."""
+    try:
+        counts = git(folder, "rev-list", "--left-right", "--count", f"{commit}...HEAD")
+    except Error:
+        return None
+    behind, ahead = map(int, counts.split())
+    return behind, ahead

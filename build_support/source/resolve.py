@@ -5,15 +5,17 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from build_support.base.errors import Error, UsageError
-from build_support.base.text import read_text
+from build_support.base.text import read_text, suggest
 from build_support.config.profile import Profile, Repository
-from build_support.plan.rc_syntax import options, words
 from build_support.plan.source import Patch, Source, Tree
 from build_support.releases.checkout import read_release, read_version
 from build_support.releases.jax import JAX_URL, XLA_URL, Release, latest, nearest, releases
 from build_support.releases.packages import package_named
-from build_support.source import git
+from build_support.source import fingerprint, git
+from build_support.source.rc_files import outside_bazelrc, read_bazelrc
 
 _UPSTREAM = {"jax": JAX_URL, "xla": XLA_URL}
 
@@ -27,20 +29,23 @@ def inspect_source(profile: Profile, bazel_options: Iterable[str], *, online: bo
             f"A profile names the release {profile.release}, which is not one that we know.",
             f"Use one from {next(iter(releases()))} to {latest().version}, or give `jax.ref`.",
         )
+    profile = _with_patches_located(profile, online=online)
     jax = _tree("jax", profile.jax, named.commit if named else None, online=online)
     if jax is None:
         raise UsageError("A profile has no source.", "Give it `release`, `jax.ref` or `jax.path`.")
-    profile_bazelrc = "\n".join(map(read_bazelrc, profile.bazelrc))
-    source = dataclasses.replace(_describe(jax, profile, named), profile_bazelrc=profile_bazelrc)
-    if jax.url is None and (user_rc := jax.path / ".bazelrc.user").is_file():
-        source = dataclasses.replace(source, user_bazelrc=read_bazelrc(user_rc, jax.path))
+    checkout = jax.path if jax.url is None else None
+    user_rc = jax.path / ".bazelrc.user"
+    source = dataclasses.replace(
+        _describe(jax, profile, named),
+        outside_bazelrc=outside_bazelrc(checkout),
+        user_bazelrc=read_bazelrc(user_rc, checkout) if checkout and user_rc.is_file() else "",
+        profile_bazelrc="\n".join(map(read_bazelrc, profile.bazelrc)),
+    )
 
     # What Bazel is told to read is part of the source too, or its edits would go unnoticed.
-    rc_text = f"{source.user_bazelrc}\n{profile_bazelrc}"
-    given = [option for command, option in options(rc_text) if command in ("build", "common")]
     overridden = {
         match[1]: Repository(path=(jax.path / Path(match[2]).expanduser()).resolve())
-        for option in (*given, *bazel_options)
+        for option in source.build_options(bazel_options)
         if (match := re.fullmatch(r"--override_(?:repository|module)=([\w.-]+)=([^%]+)", option))
     }
     wanted = {"xla": profile.xla} | overridden | profile.repositories
@@ -48,29 +53,41 @@ def inspect_source(profile: Profile, bazel_options: Iterable[str], *, online: bo
         wanted["xla"] = profile.xla
     trees = {"jax": jax}
     for name, repository in wanted.items():
-        pin = (
-            source.release.xla if name == "xla" and (repository.patches or repository.url) else None
-        )
+        pinned = name == "xla" and (repository.patches or repository.url)
+        # Until the checkout has told us the pin, `main` stands for it in a plan.
+        pin = (source.release.xla or "main") if pinned else None
         if tree := _tree(name, repository, pin, online=online):
-            trees[name] = tree
+            trees[name] = dataclasses.replace(
+                tree, writable=repository.writable, override=repository.override
+            )
         elif name != "xla":
             raise UsageError(f"The repository {name} has no source.", "Give it `path`, or `ref`.")
     return dataclasses.replace(source, trees=trees)
 
 
-def read_bazelrc(path: Path, workspace: Path | None = None, above: tuple[Path, ...] = ()) -> str:
-    """With the files that it imports put in, so that the build key covers them too."""
-    lines = []
-    for line in read_text(path).splitlines():
-        match words(line):
-            case ["import" | "try-import", name] if workspace or "%workspace%" not in name:
-                file = (workspace or path.parent) / name.replace("%workspace%", ".")
-                if file.is_file() and file.resolve() not in above:
-                    line = read_bazelrc(file, workspace, (*above, file.resolve()))
-        # We build a copy, from which the user's neighbouring folders look different.
-        outside = f"{workspace.as_posix()}/.." if workspace else "%workspace%/.."
-        lines.append(line.replace("%workspace%/..", outside).rstrip("\n") + "\n")
-    return "".join(lines)
+def _with_patches_located(profile: Profile, *, online: bool) -> Profile:
+    """A patch's path may start at one of the profile's repositories, as in `{port}/fix.patch`."""
+    repositories = {"xla": profile.xla} | profile.repositories
+
+    def located(path: Path) -> Path:
+        if not (match := re.search(r"/\{([\w.-]+)\}/(.+)", path.as_posix())):
+            return path
+        holder = replace(repositories.get(match[1], Repository()), patches=())
+        if not (tree := _tree(match[1], holder, None, online=online)):
+            cause = f"A patch lies in {{{match[1]}}}, which is none of the profile's repositories."
+            raise UsageError(cause, suggest(match[1], repositories))
+        return tree.path / match[2]
+
+    def moved(repository: Repository) -> Repository:
+        return replace(repository, patches=tuple(map(located, repository.patches)))
+
+    others = {name: moved(repository) for name, repository in profile.repositories.items()}
+    return replace(profile, jax=moved(profile.jax), xla=moved(profile.xla), repositories=others)
+
+
+def _patch_text(path: Path) -> str:
+    """Empty for one in a repository that is not fetched yet. A build fetches it first."""
+    return "" if git.is_unfetched(path) else read_text(path)
 
 
 def fetch_source(source: Source) -> None:
@@ -93,13 +110,15 @@ def require_unchanged(tree: Tree) -> None:
 
 def _describe(jax: Tree, profile: Profile, named: Release | None) -> Source:
     listed = [release for release in releases().values() if release.commit == jax.commit]
-    if listed and jax.url:
+    if listed and jax.url and (listed[0].confirmed or not jax.present):
         return Source(version=listed[0].version, release=listed[0], trees={})
     if not jax.present:
         tag = re.fullmatch(r"jax-v(\d+(?:\.\d+)+)", jax.ref or "")
         version = profile.release or (tag[1] if tag else latest().version)
         release = nearest(version) or latest()
-        return Source(version=version, release=release, trees={}, assumed=not named)
+        # A release with no jaxlib of its own, such as 0.4.37, is like the one before it.
+        known = named or (tag and release is not latest())
+        return Source(version=version, release=release, trees={}, assumed=not known)
     version = read_version(jax.path, profile.package)
     follows_releases = package_named(profile.package).follows_releases
     like = named.version if named and not follows_releases else version
@@ -112,16 +131,17 @@ def _describe(jax: Tree, profile: Profile, named: Release | None) -> Source:
 
 
 def _tree(name: str, repository: Repository, pin: str | None, *, online: bool) -> Tree | None:
-    patches = tuple(Patch(path, read_text(path)) for path in repository.patches)
+    patches = tuple(Patch(path, _patch_text(path)) for path in repository.patches)
     if folder := repository.path or _populated(repository.submodule):
+        _require_workspace(name, folder, repository)
         return _folder_tree(name, folder, patches)
     ref, url = repository.ref or pin, repository.url or _UPSTREAM.get(name)
     if not (ref and url):
         return None
     commit = git.resolve(url, ref) if online else git.last_resolved(url, ref)
     # An untouched release is fetched only if something has to be compiled.
-    listed = not patches and any(release.commit == commit for release in releases().values())
-    if online and commit and not listed:
+    listed = [each for each in releases().values() if each.commit == commit and not patches]
+    if online and commit and not (listed and listed[0].confirmed):
         git.fetch(name, url, commit)
     path = git.checkout_folder(name, commit)
     found = git.head(path) if path.exists() else None
@@ -147,15 +167,18 @@ def _populated(submodule: str | None) -> Path | None:
     return Path(submodule).resolve() if any(Path(submodule).iterdir()) else None
 
 
-def _folder_tree(name: str, folder: Path, patches: tuple[Patch, ...]) -> Tree:
+def _require_workspace(name: str, folder: Path, repository: Repository) -> None:
     if not folder.is_dir():
         raise UsageError(f"The {name} source {folder} is not a folder.", "Check the path.")
     markers = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", "REPO.bazel", "build/build.py")
-    if not any((folder / marker).is_file() for marker in markers):
+    if repository.override and not any((folder / marker).is_file() for marker in markers):
         raise UsageError(
             f"The {name} source {folder} is not a Bazel workspace.",
             "Name the top folder of the repository, the one with WORKSPACE or MODULE.bazel.",
         )
+
+
+def _folder_tree(name: str, folder: Path, patches: tuple[Patch, ...]) -> Tree:
     commit, time = git.head(folder) or (None, "0")
-    edits = git.edits(folder, committed=bool(commit))
+    edits = fingerprint.edits(folder, committed=bool(commit), in_place=name != "jax")
     return Tree(name=name, path=folder, commit=commit, edits=edits, time=time, patches=patches)

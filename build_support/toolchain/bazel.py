@@ -3,10 +3,10 @@
 import functools
 import os
 import re
-import shlex
 import shutil
 import time
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 from build_support.base import console, download, environment, files, process
@@ -28,12 +28,18 @@ _INSTEAD = "Or name a Bazel with `bazel-path`."
 
 # We replace conda-forge's launcher, which splits arguments at spaces and takes any Java. Bazel's
 # helper programs find their libraries only from the install base that the package ships.
+# It names no path of its own, so that the home can be moved.
 _LAUNCHER = """\
 #!/bin/sh
-export JAVA_HOME={java}
-[ "$1" = --version ] && exec {real} --version
-exec {real} --install_base={base} "$@"
+here=${0%/*}
+[ -x "$here/bin/bazel-real" ] || here=$(dirname "$(readlink -f "$0")")
+export JAVA_HOME="$here/lib/jvm"
+[ "$1" = --version ] && exec "$here/bin/bazel-real" --version
+for jar in "$here"/share/bazel/install/*/A-server.jar; do
+  exec "$here/bin/bazel-real" --install_base="${jar%/*}" "$@"
+done
 """
+_YEAR = 365 * 86400
 
 
 def find(needs: Needs, settings: Settings) -> Tool:
@@ -51,7 +57,7 @@ def find(needs: Needs, settings: Settings) -> Tool:
     if needs.platform != WINDOWS:  # conda-forge has no Bazel for Windows.
         position = 0 if needs.provider == "conda-forge" else 1
         ours.insert(position, _from_conda_forge(needs, settings))
-    if installed := next((tool for tool in ours if not tool.install), None):
+    if installed := next((tool for tool in ours if tool.path.exists()), None):
         return installed
     if needs.provider == "official":  # Bazelisk downloads the official releases too.
         for path in on_path:
@@ -135,25 +141,39 @@ def _published(name: str, needs: Needs, settings: Settings, fix: str) -> str:
 def _from_conda_forge(needs: Needs, settings: Settings) -> Tool:
     prefix = installs.folder(f"bazel-{needs.bazel}-conda")
 
-    def add_launcher(draft: Path) -> None:
-        base = next(draft.glob("share/bazel/install/*/A-server.jar")).parent
-        # Bazel calls its files corrupt unless they are dated nine years ahead or more.
-        far_ahead = time.time() + 30 * 365 * 86400
-        for path in base.rglob("*"):
-            os.utime(path, (far_ahead, far_ahead))
-        places = {"java": "lib/jvm", "real": "bin/bazel-real", "base": str(base.relative_to(draft))}
-        quoted = {name: shlex.quote(str(prefix / place)) for name, place in places.items()}
-        files.write_atomically(draft / "bazel", os.fsencode(_LAUNCHER.format(**quoted)))
-        (draft / "bazel").chmod(0o755)
-
     def install() -> Tool | None:
         specs, channel = [f"bazel =={needs.bazel}"], settings.conda_mirror
         try:
-            conda.install(prefix, specs, channel, instead=_INSTEAD, finish=add_launcher)
+            conda.install(prefix, specs, channel, instead=_INSTEAD, finish=_add_launcher)
         except conda.NotOfferedError:
             console.warn(f"{channel} has no Bazel {needs.bazel} here; taking the official one")
             return _official(needs, settings).ready()
         return None
 
     tool = Tool(version=needs.bazel, path=prefix / "bazel", origin="from conda-forge")
+
+    def mend() -> Tool:
+        _add_launcher(prefix)
+        return tool
+
+    if prefix.exists() and not _is_intact(prefix):
+        return replace(tool, install=mend)
     return installs.offer(prefix, tool, install)
+
+
+def _add_launcher(prefix: Path) -> None:
+    # Bazel calls its files corrupt unless they are dated nine years ahead or more.
+    far_ahead = time.time() + 30 * _YEAR
+    for path in prefix.glob("share/bazel/install/*/**/*"):
+        os.utime(path, (far_ahead, far_ahead))
+    with files.staged(prefix / "bazel") as draft:
+        draft.write_text(_LAUNCHER, "utf-8")
+        draft.chmod(0o755)
+
+
+def _is_intact(prefix: Path) -> bool:
+    """A copy of the home loses the dates, and an older launcher names the place where it was."""
+    jars = prefix.glob("share/bazel/install/*/A-server.jar")
+    dated = all(jar.stat().st_mtime > time.time() + 10 * _YEAR for jar in jars)
+    launcher = prefix / "bazel"
+    return dated and launcher.is_file() and launcher.read_bytes() == _LAUNCHER.encode()

@@ -1,5 +1,6 @@
 """The host compiler on Linux and macOS: one that compiles C++ and that the cell's nvcc accepts."""
 
+import platform
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -39,7 +40,9 @@ class _Compiler:
 def find(needs: Needs, settings: Settings) -> Tool:
     if settings.compiler_path:
         return _named(settings.compiler_path, needs)
-    for found in _installed(needs):
+    # This machine's compilers link against its own glibc, and conda-forge's against an old one.
+    too_new = needs.glibc and numbers(platform.libc_ver()[1])[:2] > (2, needs.glibc)
+    for found in () if too_new else _installed(needs):
         if not _flaw(found, needs):
             return _tool(found, "found on this machine")
     if not is_linux(needs.platform):
@@ -53,10 +56,12 @@ def find(needs: Needs, settings: Settings) -> Tool:
     offered = conda_compiler.choose(needs, _newest_accepted(needs))
 
     def install() -> Tool:
-        conda_compiler.install(offered, settings)
-        if found := _inspect(offered.driver):
-            return _from_conda_forge(found, needs)
-        raise installs.broken(offered.prefix, "cannot compile C++")
+        conda_compiler.install(offered, needs, settings)
+        found = _inspect(offered.driver)
+        flaw = _flaw(found, needs) if found else "cannot compile C++"
+        if flaw or not found:
+            raise installs.broken(offered.prefix, str(flaw))
+        return _from_conda_forge(found, needs)
 
     version = f"{offered.kind} {offered.major}"
     return Tool(version=version, path=offered.driver, origin="from conda-forge", install=install)
@@ -135,6 +140,8 @@ def _flaw(found: _Compiler, needs: Needs) -> str | None:
     newest = _newest_accepted(needs)
     if newest and numbers(found.number)[0] > newest:
         return f"is {found.version}, and CUDA {needs.cuda} accepts {found.kind} up to {newest}"
+    if found.kind == "clang" and numbers(found.number)[0] < needs.oldest_clang:
+        return f"is {found.version}, and this source needs clang {needs.oldest_clang} or newer"
     if found.kind == "clang" and not _cxx(found):
         return "has no clang++ beside it"
     return None

@@ -22,15 +22,21 @@ def install(
     channel: str,
     *,
     instead: str,
+    oldest: str | None = None,
+    headers: Sequence[str] = (),
     finish: Callable[[Path], None] = lambda _: None,
 ) -> None:
-    """Make `target` an environment. `finish` may amend it first. `instead` ends each error."""
+    """Make `target` an environment. `finish` may amend it first. `instead` ends each error.
+
+    Of the package `oldest`, the oldest version that fits is taken. Each of `headers` is the spec of
+    a package that needs no other: its oldest match is added, whatever it says it depends on.
+    """
     import asyncio
 
     def fill(draft: Path) -> None:
         # One at a time: they share the cache, and two builds often want the same packages.
         with files.locked(_cache()), _users_certificates():
-            asyncio.run(_create(draft, target, specs, channel, instead))
+            asyncio.run(_create(draft, target, specs, channel, instead, oldest, headers))
         finish(draft)
 
     installs.install(target, fill)
@@ -41,19 +47,36 @@ def _cache() -> Path:
 
 
 async def _create(
-    draft: Path, target: Path, specs: Sequence[str], channel: str, instead: str
+    draft: Path,
+    target: Path,
+    specs: Sequence[str],
+    channel: str,
+    instead: str,
+    oldest: str | None,
+    headers: Sequence[str],
 ) -> None:
     import rattler.exceptions
 
     wanted = ", ".join(specs)
     client = rattler.Client.default_client()
-    try:
-        records = await rattler.solve(
+
+    async def solve(specs: Sequence[str], *, lowest: bool = False) -> list[rattler.RepoDataRecord]:
+        return await rattler.solve(
             [Path(channel).resolve().as_uri() if Path(channel).is_absolute() else channel],
             specs,
             gateway=rattler.Gateway(cache_dir=_cache() / "index", client=client),
             virtual_packages=rattler.VirtualPackage.detect(),
+            strategy="lowest-direct" if lowest else "highest",
         )
+
+    async def first(name: str, specs: Sequence[str]) -> rattler.RepoDataRecord:
+        return next(r for r in await solve(specs, lowest=True) if r.name.normalized == name)
+
+    try:
+        if oldest:
+            specs = [*specs, f"{oldest} =={(await first(oldest, specs)).version}"]
+        records = await solve(specs)
+        records += [await first(spec.split()[0], [spec]) for spec in headers]
         size = human_size(sum(record.size or 0 for record in records))
         console.say(f"Installing {wanted} from {channel} ({size})")
         await rattler.install(

@@ -1,5 +1,6 @@
 """conda-forge's gcc and clang, amended so that what they link runs outside conda."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class CondaCompiler:
 
 def choose(needs: Needs, newest_accepted: int | None = None) -> CondaCompiler:
     preferred = _PREFERRED[str(needs.compiler)]
+    if needs.compiler == "clang":
+        preferred = max(preferred, needs.oldest_clang)
     major = min(preferred, newest_accepted or preferred)
     return CondaCompiler(str(needs.compiler), major, machine=needs.platform.partition("-")[2])
 
@@ -44,13 +47,17 @@ def installed_drivers(needs: Needs) -> list[Path]:
     return probe.newest_first(installs.folder("").glob(f"{needs.compiler}-*/bin/{name}"))
 
 
-def install(compiler: CondaCompiler, settings: Settings) -> None:
+def is_ours(driver: Path) -> bool:
+    return driver.is_relative_to(installs.folder(""))
+
+
+def install(compiler: CondaCompiler, needs: Needs, settings: Settings) -> None:
     subdir = "linux-64" if compiler.machine == "x86_64" else f"linux-{compiler.machine}"
     specs = [f"sysroot_{subdir} {_GLIBC}.*"]
     if compiler.kind == "gcc":
         specs.append(f"gxx_impl_{subdir} {compiler.major}.*")
     else:
-        versions = f">={_OLDEST_CLANG},<{compiler.major + 1}"
+        versions = f">={max(_OLDEST_CLANG, needs.oldest_clang)},<{compiler.major + 1}"
         # clang borrows gcc's C++ library: the newest that every nvcc can parse.
         specs += [f"clangxx {versions}", f"gxx_impl_{subdir} 11.*"]
     conda.install(
@@ -82,7 +89,7 @@ def _detach(draft: Path, compiler: CondaCompiler) -> None:
         old_place = target / "include" / "c++" / headers.parents[1].name
         if not old_place.exists():
             old_place.parent.mkdir(parents=True, exist_ok=True)
-            old_place.symlink_to(compiler.prefix / headers.relative_to(draft))
+            old_place.symlink_to(os.path.relpath(headers, old_place.parent))
     # Debian's pyconfig.h includes <x86_64-linux-gnu/python3.X/pyconfig.h>, which is outside the
     # sysroot. There is a link for every Python, including those that are installed later.
     multiarch = Path("usr", "include", f"{compiler.machine}-linux-gnu")

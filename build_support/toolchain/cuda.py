@@ -17,7 +17,7 @@ from build_support.base.versions import is_within
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.releases.cuda import Manifest, toolkit
-from build_support.toolchain import conda, installs, probe, redist
+from build_support.toolchain import conda, cuda_layout, installs, probe, redist
 from build_support.toolchain.tool import Tool
 
 # Where XLA looks, below a toolkit's root or cuDNN's.
@@ -27,11 +27,12 @@ _DLL_FOLDERS = ("bin", "bin/x64", "extras/CUPTI/lib64", "lib")
 _USUAL = () if os.name == "nt" else ("usr/local/cuda*", "opt/cuda*")
 
 
-class _Part(msgspec.Struct, frozen=True):
+class _Part(msgspec.Struct, frozen=True, rename="kebab"):
     name: str
     jax: bool = False
     redist: tuple[str, ...] = ()
     conda: tuple[str, ...] = ()
+    conda_headers: tuple[str, ...] = ()
     linux: tuple[str, ...] = ()
     windows: tuple[str, ...] = ()
 
@@ -46,7 +47,7 @@ def find(needs: Needs, settings: Settings) -> Tool:
     for root, origin in _candidates(needs):
         if not _flaw(root, needs):
             return _tool(root, origin, needs)
-    root, origin = _ours(needs, uses_conda_forge(needs), complete=bool(needs.cudnn))
+    root, origin = _ours(needs, uses_conda_forge(needs), complete=needs.whole_cuda)
 
     def install() -> Tool:
         _install(root, needs, settings)
@@ -121,19 +122,23 @@ def _flaw(root: Path, needs: Needs) -> str | None:
 
 def _lack(root: Path, needs: Needs) -> str | None:
     includes, libraries = list(INCLUDE_FOLDERS), list(LIBRARY_FOLDERS)
-    if not needs.cudnn:  # nvcc alone also copes with conda's layout.
-        includes.append("targets/*/include")
-        libraries.append("targets/*/lib")
+    nvvm = cuda_layout.NVVM if needs.merged_cuda else ("nvvm",)
+    if needs.merged_cuda or not needs.cudnn:  # Our links, and nvcc alone, cope with more layouts.
+        includes += cuda_layout.INCLUDE
+        libraries += cuda_layout.LIBRARY
 
     def exists(pattern: str) -> bool:
-        places = {pattern.format(include=i, lib=lib) for i, lib in product(includes, libraries)}
+        places = {
+            pattern.format(include=include, lib=lib, nvvm=folder)
+            for include, lib, folder in product(includes, libraries, nvvm)
+        }
         return any(path.exists() for place in places for path in root.glob(place))
 
     lacking = []
-    for part in _parts(complete=bool(needs.cudnn)):
+    for part in _parts(complete=needs.whole_cuda):
         patterns = part.windows if needs.platform == WINDOWS else part.linux
         if absent := [pattern for pattern in patterns if not exists(pattern)]:
-            lacking.append(f"{part.name} ({absent[0].format(include='include', lib='lib')})")
+            lacking.append(f"{part.name} ({re.sub('[{}]', '', absent[0])})")
     return f"lacks {', '.join(lacking)}" if lacking else None
 
 
@@ -145,11 +150,12 @@ def _parts(complete: bool) -> list[_Part]:
 
 def _tool(root: Path, origin: str, needs: Needs) -> Tool:
     version = str(_version(root, needs))
-    return Tool(version=version, path=root, origin=origin, bin_dirs=dll_folders(root, needs))
+    tool = Tool(version=version, path=root, origin=origin, bin_dirs=dll_folders(root, needs))
+    return cuda_layout.merged(tool) if needs.merged_cuda else tool
 
 
 def _install(root: Path, needs: Needs, settings: Settings) -> None:
-    parts = _parts(complete=bool(needs.cudnn))
+    parts = _parts(complete=needs.whole_cuda)
     other_source = "Try `--provider official`" if uses_conda_forge(needs) else "Set `cuda-mirror`"
     fix = f"{other_source}. Or install it yourself, and name it with `cuda-path`."
 
@@ -163,7 +169,10 @@ def _install(root: Path, needs: Needs, settings: Settings) -> None:
 
     if uses_conda_forge(needs):
         specs = [f"cuda-version {needs.cuda}.*", *(name for part in parts for name in part.conda)]
-        conda.install(root, specs, settings.conda_mirror, instead=fix, finish=finish)
+        headers = [f"{name} >={needs.cuda}" for part in parts for name in part.conda_headers]
+        conda.install(
+            root, specs, settings.conda_mirror, instead=fix, headers=headers, finish=finish
+        )
     else:
         known = toolkit(str(needs.cuda))
         manifest = known.manifest if known else Manifest(f"{needs.cuda}.0")

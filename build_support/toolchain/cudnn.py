@@ -8,11 +8,11 @@ from pathlib import Path
 
 from build_support.base.errors import Error
 from build_support.base.platforms import WINDOWS
-from build_support.base.versions import is_within
+from build_support.base.versions import is_within, numbers
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.releases.cuda import cudnn_manifest
-from build_support.toolchain import conda, cuda, installs, probe, redist
+from build_support.toolchain import conda, cuda, cuda_layout, installs, probe, redist
 from build_support.toolchain.tool import Tool
 
 _USUAL = ("/usr/local/cudnn", "/usr")
@@ -38,6 +38,19 @@ def find(needs: Needs, settings: Settings, toolkit: Path | None = None) -> Tool:
         return _tool(root, cuda.origin_of(root), needs)
 
     return Tool(version=str(needs.cudnn), path=root, origin=cuda.origin_of(root), install=install)
+
+
+def zlib_advice(tool: Tool, needs: Needs) -> str | None:
+    """Before 8.9.4, cuDNN for Windows loads a zlib that it does not bring, at its first use."""
+    if needs.platform != WINDOWS or numbers(f"{tool.version}.99") >= (8, 9, 4):
+        return None
+    folders = [*tool.bin_dirs, *map(Path, os.get_exec_path())]
+    if any((folder / "zlibwapi.dll").is_file() for folder in folders):
+        return None
+    return (
+        "Put a 64-bit zlibwapi.dll on PATH, wherever the wheel is used. conda-forge has it in "
+        "libzlib-wapi, and CUDA's Nsight Systems has it under the name zlib.dll."
+    )
 
 
 def _major(needs: Needs) -> str:
@@ -85,7 +98,8 @@ def _flaw(root: Path, needs: Needs) -> str | None:
 
 def _tool(root: Path, origin: str, needs: Needs) -> Tool:
     version = str(_version(root))
-    return Tool(version=version, path=root, origin=origin, bin_dirs=cuda.dll_folders(root, needs))
+    tool = Tool(version=version, path=root, origin=origin, bin_dirs=cuda.dll_folders(root, needs))
+    return cuda_layout.merged(tool) if needs.merged_cuda else tool
 
 
 def _install(root: Path, needs: Needs, settings: Settings) -> None:
@@ -97,9 +111,11 @@ def _install(root: Path, needs: Needs, settings: Settings) -> None:
         if flaw := _flaw(draft, needs):
             raise Error(f"The cuDNN that was downloaded {flaw}.", fix)
 
-    if from_conda:
+    if from_conda:  # The oldest that fits, since a wheel needs at least the one it was built with.
         specs = [f"cudnn {needs.cudnn}.*", f"cuda-version {needs.cuda}.*"]
-        conda.install(root, specs, settings.conda_mirror, instead=fix, finish=finish)
+        conda.install(
+            root, specs, settings.conda_mirror, instead=fix, oldest="cudnn", finish=finish
+        )
     else:
-        manifest, mirror = cudnn_manifest(str(needs.cudnn)), settings.cudnn_mirror
+        manifest, mirror = cudnn_manifest(str(needs.cudnn), _major(needs)), settings.cudnn_mirror
         redist.install(root, ["cudnn"], manifest, mirror, needs, fix=fix, finish=finish)

@@ -13,7 +13,7 @@ from build_support.base.platforms import WINDOWS
 from build_support.base.text import human_size
 from build_support.plan.needs import Needs
 from build_support.releases.cuda import Manifest
-from build_support.toolchain import installs
+from build_support.toolchain import gpu, installs
 
 # NVIDIA's "linux-aarch64" is Jetson; Arm servers are "linux-sbsa".
 _PLATFORMS = {"linux-aarch64": "linux-sbsa", "windows-amd64": "windows-x86_64"}
@@ -72,7 +72,8 @@ def _listed(
 
 
 def _archive(component: Any, needs: Needs) -> _Archive | None:
-    platform = _PLATFORMS.get(needs.platform, needs.platform)
+    # NVIDIA's own `linux-aarch64` means a Jetson.
+    platform = needs.platform if gpu.jetson() else _PLATFORMS.get(needs.platform, needs.platform)
     entry = msgspec.convert(component or {}, dict[str, Any]).get(platform)
     major = str(needs.cuda).partition(".")[0]
     if isinstance(entry, dict) and "relative_path" not in entry:

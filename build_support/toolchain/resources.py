@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from build_support.base.text import read_text
 
 GIB = 2**30
+CPUINFO = Path("/proc/cpuinfo")
 # Rules of thumb. A job that needs more than its share is met by a retry with fewer jobs.
 _FOR_BAZEL = 2 * GIB
 _PER_JOB = 2 * GIB
@@ -35,6 +37,18 @@ def machine() -> Machine:
     if sys.platform == "linux":
         return within_cgroups(Machine(len(os.sched_getaffinity(0)), memory, swap), Path("/"))
     return Machine(os.cpu_count() or 1, memory, swap)
+
+
+def lacking_instructions(names: list[str]) -> list[str]:
+    """Those of `avx`, `avx2` and `fma` that this CPU is known to lack."""
+    if sys.platform == "win32":
+        import ctypes
+
+        has, codes = ctypes.windll.kernel32.IsProcessorFeaturePresent, {"avx": 39, "avx2": 40}
+        # An older Windows knows none of these codes, not even SSE4.2's.
+        return [name for name in names if name in codes and has(38) and not has(codes[name])]
+    flags = re.search(r"(?m)^flags\s*:(.*)", _text(CPUINFO))
+    return [name for name in names if flags and name not in flags[1].split()]
 
 
 def choose_jobs(machine: Machine) -> int:

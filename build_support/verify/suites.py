@@ -1,6 +1,7 @@
 """Tests that run on an installed set: JAX's suite, and the team's own command."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +81,7 @@ def run_jax_suite(target: Environment, checkout: Path, ceilings: Sequence[str]) 
     held = [
         f"{n}=={target.packages[n].version}" for n in ("numpy", "scipy") if n in target.packages
     ]
+    held = locked_numerics(checkout, target.python) or held
     install = [target.python, *_PIP_INSTALL, *_SUITE_TOOLS, *extra, *ceilings, *held]
     if process.stream(install, env=target.env, cwd=target.scratch):
         return Finding("fail", "jax-tests", "the suite's requirements do not install; see above")
@@ -92,3 +94,11 @@ def run_jax_suite(target: Environment, checkout: Path, ceilings: Sequence[str]) 
     if code := process.stream([target.python, *pytest], env=env, cwd=checkout):
         return Finding("fail", "jax-tests", f"pytest exited with {code}; see above")
     return Finding("ok", "jax-tests", f"pytest passes on {' and '.join(folders)} of {checkout}")
+
+
+def locked_numerics(checkout: Path, python: Path) -> list[str]:
+    """The numpy and scipy that the release was tested with. Its tests fail with later ones."""
+    minor = process.capture([python, "-c", "import sys; print(sys.version_info[1])"]).stdout.strip()
+    lock = checkout / "build" / f"requirements_lock_3_{minor}.txt"
+    text = lock.read_text("utf-8") if lock.is_file() else ""
+    return [pin.strip() for pin in re.findall(r"(?m)^(?:numpy|scipy)==[^\\\n]+", text)]

@@ -35,6 +35,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     cuda: str | None = None
     cudnn: str | None = None
     gpu_targets: tuple[str, ...] = ()
+    cpu: tuple[str, ...] = ()  # The x86 instructions that it needs, or "native".
     flags: tuple[str, ...] = ()
 
 

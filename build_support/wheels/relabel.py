@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -32,14 +32,16 @@ def relabel(
     build_tag: int | None = None,
     platform_tag: str | None = None,
     record: Record | None = None,
+    floors: Mapping[str, str] = {},
     ceilings: Mapping[str, str] = {},
     pins: Mapping[str, str] = {},
+    requires: Sequence[str] = (),
 ) -> Path:
     """Write `wheel` into the folder `out` with the local version `label`, and return its path.
 
-    `version` replaces the public version. `ceilings` (first versions that are too new) and `pins`
-    change the requirements that the wheel has, and add none. A build tag of 0 means none. A file
-    in `out` with the same name and other bytes is never replaced.
+    `version` replaces the public version. `floors`, `ceilings` (first versions that are too new)
+    and `pins` change the requirements that the wheel has; `requires` adds others. A build tag of 0
+    means none. A file in `out` with the same name and other bytes is never replaced.
     """
     old = WheelName.parse(wheel.name)
     new = dataclasses.replace(
@@ -49,13 +51,15 @@ def relabel(
         platform=platform_tag or old.platform,
     )
     project = project_of(old.project, record.package) if record else project_of_wheel(wheel)
+    bounds = [(name, f">={floor}") for name, floor in floors.items()]
+    bounds += [(name, f"<{ceiling}") for name, ceiling in ceilings.items()]
     target = out / str(new)
     with files.staged(target) as draft:
         with open_wheel(wheel) as source, zipfile.ZipFile(draft, "w") as archive:
             _require_sound(source, old)
             own_pins = _own_pins(project, source, new.version, exact=record is not None)
             rewritten = {
-                "METADATA": _metadata(source, new.version, ceilings, own_pins | dict(pins)),
+                "METADATA": _metadata(source, new.version, bounds, own_pins | dict(pins), requires),
                 "WHEEL": _wheel_file(source, new),
             }
             if record:
@@ -184,22 +188,25 @@ def _wheel_file(source: Archive, name: WheelName) -> bytes:
 
 
 def _metadata(
-    source: Archive, version: str, ceilings: Mapping[str, str], pins: Mapping[str, str]
+    source: Archive,
+    version: str,
+    bounds: list[tuple[str, str]],
+    pins: Mapping[str, str],
+    requires: Sequence[str],
 ) -> bytes:
-    too_new = {canonicalize_name(project): limit for project, limit in ceilings.items()}
     exact = {canonicalize_name(project): pin for project, pin in pins.items()}
 
     def change(key: str, value: str) -> list[str] | None:
         if key == "version":
-            return [f"Version: {version}"]
+            return [f"Version: {version}", *(f"Requires-Dist: {line}" for line in requires)]
         if key != "requires-dist" or not (parts := _REQUIREMENT.fullmatch(value)):
             return None
         project = canonicalize_name(parts["name"])
         if project in exact:
             clauses = [f"=={exact[project]}"]
-        elif project in too_new:
+        elif added := [clause for name, clause in bounds if canonicalize_name(name) == project]:
             clauses = re.findall(r"[^,()]+", parts["versions"].replace(" ", ""))
-            clauses = list(dict.fromkeys([*clauses, f"<{too_new[project]}"]))
+            clauses = list(dict.fromkeys([*clauses, *added]))
         else:
             return None
         # The marker stays as written: old pips do not know that `cuda12-pip` is `cuda12_pip`.

@@ -44,7 +44,9 @@ def test_each_call_counts_once_and_the_file_goes(tmp_path):
         "\x1b[32mINFO: \x1b[0m9000 processes: 70 action cache hit, 8000 local, 1000 remote.",
         "INFO: 1 process: 1 internal.",
     ]
-    assert counted(path, [*earlier, LINE], EVENTS) == COUNTS + ActionCounts(executed=9000)
+    assert counted(path, [*earlier, LINE], EVENTS) == COUNTS + ActionCounts(
+        8000, executed_remotely=1000
+    )
     assert not path.exists()
 
 

@@ -13,7 +13,7 @@ from build_support.base.errors import UsageError
 from build_support.base.paths import home
 from build_support.base.secrets import redact
 from build_support.bazel import caches
-from build_support.bazel.caches import remote
+from build_support.bazel.caches import credentials, remote
 from build_support.config.load import load_settings
 
 
@@ -106,7 +106,7 @@ def test_the_helper_of_another_run_gets_nothing():
 def test_any_encoded_password_arrives_whole(password):
     password = f"<password {password}>"  # It is masked from now on, so it must be no common text.
     url = f"http://me:{quote(password, safe='')}@cache.example"
-    cache, _ = remote.connect(load_settings(options={"remote-cache": url}))
+    cache, _ = remote.connect(load_settings(options={"remote-cache": url}), print)
     assert cache.url == "http://cache.example"
     assert base64.b64decode(cache.headers()["authorization"][6:]).decode() == f"me:{password}"
 
@@ -141,3 +141,13 @@ def test_what_cannot_work_is_refused_without_showing_secrets(options, cause):
         remote.check(load_settings(options=options))
     assert "SECRET" not in str(refusal.value)
     assert not home().exists()
+
+
+def test_the_helper_does_not_wait_for_the_end_of_its_input(tmp_path):
+    launcher, env = credentials.serve({"a.example": lambda: {"key": "value"}}, tmp_path)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([launcher, "get"], env=environment.inherited() | env, **pipes) as helper:
+        helper.stdin.write(b'{"uri": "https://a.example/x"}')
+        helper.stdin.flush()
+        assert helper.wait(30) == 0
+        assert json.loads(helper.stdout.read()) == {"headers": {"key": ["value"]}}

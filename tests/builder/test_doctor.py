@@ -1,13 +1,14 @@
 """Each check, once passing and once not."""
 
 import json
+import platform
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from build_support.builder import checks, doctor
+from build_support.builder import checks, doctor, machine_checks
 from build_support.builder.planning import plan_cells
 from build_support.builder.run import Run
 from build_support.config.load import load_settings
@@ -44,7 +45,7 @@ def test_a_fit_machine_passes_every_check_and_is_left_as_it_was(standin, cli, tm
     before = set(tmp_path.rglob("*"))
     found = json.loads(cli("doctor", "--json", *CELL).out)["checks"]
     passed = {check["name"] for check in found if check["status"] == "ok"}
-    assert passed == set(doctor.NAMES) - {"support", "msys2", "symlinks"}
+    assert passed == set(doctor.NAMES) - {"support", "msys2", "symlinks", "xla-patches", "executor"}
     assert set(tmp_path.rglob("*")) == before
 
 
@@ -144,18 +145,58 @@ def test_letters_outside_ascii_on_windows(monkeypatch, tmp_path):
 
 
 def test_the_symlink_privilege(monkeypatch):
-    monkeypatch.setattr(checks.windows, "can_symlink", lambda: True)
-    assert "can make" in checks.symlinks(on_windows("cpu", "."))
-    monkeypatch.setattr(checks.windows, "can_symlink", lambda: False)
+    monkeypatch.setattr(machine_checks.windows, "can_symlink", lambda: True)
+    assert "can make" in machine_checks.symlinks(on_windows("cpu", "."))
+    monkeypatch.setattr(machine_checks.windows, "can_symlink", lambda: False)
     for cuda, kind in (("cpu", checks.Error), ("12.1", checks.DoubtError)):
         with pytest.raises(kind, match="Developer Mode") as caught:
-            checks.symlinks(on_windows(cuda, "."))
+            machine_checks.symlinks(on_windows(cuda, "."))
         assert caught.type is kind
 
 
-def test_a_named_toolkit_must_be_laid_out_as_hermetic_cuda_reads_it(standin, cli, tmp_path):
-    standin("0.10.2")
-    (tmp_path / "cuda/lib/libcudart.so.12").touch()
-    assert problems(cli, "--cuda-path=cuda", expect=0) == {}
-    (tmp_path / "cuda/lib").rename(tmp_path / "cuda/lib64")
-    assert problems(cli, "--cuda-path=cuda", expect=1) == {"cuda": "fail"}
+@pytest.mark.parametrize(("flags", "options", "found"), [
+    ("sse2 avx", [], {}),
+    ("sse2", [], {"cpu": "fail"}),
+    ("sse2", ["--cpu-features=default"], {}),
+])  # fmt: skip
+def test_the_cpu_must_run_what_it_compiles(flags, options, found, standin, cli, monkeypatch):
+    standin()
+    Path("cpuinfo").write_text(f"flags\t: {flags}\n")
+    monkeypatch.setattr(resources, "CPUINFO", Path("cpuinfo"))
+    assert problems(cli, *options, expect=len(found)) == found
+
+
+def test_from_0_12_the_cpu_needs_avx2_and_fma(standin, cli, monkeypatch):
+    standin("0.12.1", cuda="12.9")
+    Path("cpuinfo").write_text("flags\t: sse2 avx\n")
+    monkeypatch.setattr(resources, "CPUINFO", Path("cpuinfo"))
+    assert (
+        "lacks AVX2, FMA" in cli("doctor", "--python=3.12", "--cuda=cpu", "--jax=jax", expect=1).out
+    )
+
+
+def test_another_llvms_headers_are_named(standin, cli, tmp_path):
+    standin()
+    (header := tmp_path / "foreign/llvm/Config/llvm-config.h").parent.mkdir(parents=True)
+    header.touch()
+    gcc = script(tmp_path / "other/gcc", f'exec {require("gcc")} -isystem {tmp_path}/foreign "$@"')
+    assert f"headers in {tmp_path}/foreign," in cli("doctor", *CELL, f"--compiler-path={gcc}").out
+
+
+def test_a_profile_can_ask_for_memory(standin, cli):
+    standin()
+    Path("jax-wheels.toml").write_text("profiles.p.least-memory = '32GB'")
+    assert problems(cli, "--profile=p", expect=1) == {"memory": "fail"}
+
+
+def test_the_level_of_the_wheels_and_whom_it_shuts_out(standin, cli, monkeypatch):
+    standin()
+    monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", "2.34"))
+    for command in ("plan", "doctor"):
+        said = cli(command, *CELL).out
+        assert "manylinux_2_34, which shuts out" in said
+        assert "RHEL 8, Ubuntu 20.04" in said
+        assert "--manylinux 2_17" in said
+    said = cli("doctor", *CELL, "--manylinux=2014").out
+    assert "every common Linux" in said
+    assert "the build will install gcc 12, from conda-forge" in said

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from build_support.wheels.record import read_record
-from tests.builder.conftest import dist
 from tests.support.standin import runs
+from tests.support.standin_tools import dist, make_toolkit
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("unverified")]
 CELL = ["--python=3.11", "--cuda=12.1", "--jax=jax"]
@@ -19,13 +19,13 @@ def metadata(pattern):
         return wheel.read(next(n for n in wheel.namelist() if n.endswith("METADATA"))).decode()
 
 
-@pytest.mark.parametrize("version", ["0.4.13", "0.4.25", "0.4.30", "0.4.35", "0.6.2", "0.10.2"])
+@pytest.mark.parametrize("version", ["0.4.13", "0.4.25", "0.4.30", "0.4.33", "0.6.2", "0.10.2"])
 def test_the_build_runs_the_plan(version, standin, cli, monkeypatch):
     checkout = standin(version)
     for stray in ("JAXLIB_NIGHTLY", "JAX_CUDA_VERSION", "JAXCI_XLA_GIT_DIR", "AZURE_CLIENT_SECRET"):
         monkeypatch.setenv(stray, "0")
     monkeypatch.setenv("ALL_PROXY", "")
-    options = [*CELL, *(["--compiler=gcc"] if version in ("0.4.35", "0.6.2") else [])]
+    options = [*CELL, *(["--compiler=gcc"] if version in ("0.4.33", "0.6.2") else [])]
     (step,) = json.loads(cli("plan", "--json", *options).out)["cells"][0]["steps"]
 
     cli("build", *options)
@@ -85,7 +85,7 @@ def test_a_build_py_with_other_options_is_caught_first(standin, cli):
 def test_a_failure_is_explained_and_logged(standin, cli):
     standin(fault="fail")
     printed = cli("build", *CELL, expect=1)
-    (log,) = Path("home/logs").iterdir()
+    log = max(Path("home/logs").iterdir(), key=lambda path: path.stat().st_mtime_ns)
     assert "--gpu-targets" in printed.err
     assert log.name in printed.err
     for text in (printed.err, log.read_text()):
@@ -111,3 +111,25 @@ def test_exec_has_the_builds_environment(standin, cli, tmp_path):
     (cwd, env), built = json.loads(Path("seen").read_text()), runs(checkout)[-1]
     assert env.pop("PATH").endswith(built["env"].pop("PATH"))
     assert (cwd, env) == (built["cwd"], built["env"])
+
+
+def test_all_targets_are_analysed_before_the_first_is_compiled(standin, cli, tmp_path):
+    checkout = standin()
+    bazel = tmp_path / "bin/bazel"
+    bazel.write_text(bazel.read_text() + 'case "$*" in *--nobuild*_plugin_wheel) exit 1 ;; esac')
+    cli("build", *CELL, expect=1)
+    assert (len(runs(checkout, configuring=True)), runs(checkout)) == (1, [])
+    targets = bazel.with_suffix(".calls").read_text().split("//jaxlib/tools:")[1:]
+    assert [target.strip() for target in targets] == [
+        "build_wheel",
+        "build_cuda_kernels_wheel",
+        "build_gpu_plugin_wheel",
+    ]
+
+
+def test_the_wheel_asks_for_the_cudnn_that_it_was_built_with(standin, cli, tmp_path):
+    standin()
+    make_toolkit(tmp_path / "cuda", "12.1", "9.10.2")
+    cli("build", *CELL)
+    assert "nvidia-cudnn-cu12>=9.0,<10.0,>=9.10; extra" in metadata("*plugin*")
+    assert read_record(next(Path("dist").glob("*/*plugin*"))).cpu == ("avx",)

@@ -9,17 +9,23 @@ import sys
 import time
 from pathlib import Path
 
+import msgspec
 import psutil
 import pytest
 
 from build_support.base import files
-from tests.builder.conftest import dist, make_toolkit
-from tests.support.standin import runs
+from build_support.builder.planning import buildable
+from build_support.config.load import load_settings
+from build_support.plan.wheelset import record_for
+from tests.support.standin import commit, runs
+from tests.support.standin_tools import dist, make_toolkit
 from tests.support.tools import ROOT, jax_wheels
+from tests.support.wheels import make_wheel
 from tests.toolchain.machine import script
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("unverified")]
 CELL = ["--python=3.11", "--cuda=12.1", "--jax=jax"]
+OPTIONS = {"python": "3.11", "cuda": "12.1", "jax": "jax"}
 
 
 def steps(cli, *options):
@@ -125,7 +131,7 @@ def test_the_time_limit_exits_75(standin):
     assert not any(psutil.pid_exists(run["pid"]) for run in runs(checkout))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupt_ends_the_children(stop, standin):
     checkout = standin(fault="hang")
     command = [sys.executable, "-m", "build_support", "build", *CELL]
@@ -133,6 +139,79 @@ def test_an_interrupt_ends_the_children(stop, standin):
         while not runs(checkout):
             assert build.poll() is None
             time.sleep(0.1)
-        build.send_signal(stop)
+        build.send_signal(getattr(signal, stop))
         assert build.wait(60) == 130
     assert not psutil.pid_exists(runs(checkout)[0]["pid"])
+
+
+def test_a_wheel_that_is_damaged_inside_is_set_aside_and_built_again(standin, cli):
+    checkout = standin()
+    cli("build", *CELL)
+    for wheel in Path().glob("**/*pjrt*.whl"):  # In dist, and the one that is kept.
+        wheel.write_bytes(wheel.read_bytes().replace(b"a stand-in", b"a stand-up"))
+    assert "is damaged" in steps(cli, *CELL)[-1]["reason"]
+    cli("build", *CELL)
+    assert len(runs(checkout)) == 2
+    assert [b"a stand-up" in w.read_bytes() for w in Path("home/failed").iterdir()] == [True]
+    assert not any(b"a stand-up" in wheel.read_bytes() for wheel in Path("dist").glob("*/*"))
+
+
+def test_a_full_build_runs_wheels_that_were_only_audited(standin, cli, unverified):
+    checkout = standin()
+    for level in ("static", "static", "full", "full"):
+        cli("build", *CELL, f"--verify={level}")
+    assert (len(runs(checkout)), len(unverified)) == (1, 2)
+
+
+def test_a_wheel_whose_key_counted_visual_studio_on_linux_is_still_the_same(standin, cli):
+    checkout = standin()
+    (plan,) = buildable(load_settings(None, {**OPTIONS, "vs-version": "2022"}))
+    for wheel in plan.wheels:
+        record = msgspec.structs.replace(record_for(plan.spec, wheel, {}), key=wheel.former_key)
+        name, tag = wheel.name, wheel.name.tags[0]
+        make_wheel(Path("dist/cuda121"), name.project, name.version, tag=tag, record=record)
+    cli("build", *CELL, "--vs-version=2022")
+    assert runs(checkout) == []
+
+
+def test_plan_names_the_input_that_changed(standin, cli):
+    commit(checkout := standin())
+    cli("build", *CELL)
+    assert (
+        "the option --copt=-O1 changed"
+        in steps(cli, *CELL, "--bazel-options=--copt=-O1")[0]["reason"]
+    )
+    (checkout / "WORKSPACE").write_text("# edited")
+    assert steps(cli, *CELL)[0]["reason"] == "the source of jax changed since it was built"
+
+
+def test_a_toolkit_that_is_upgraded_in_place_invalidates_bazels_work(standin, cli, tmp_path):
+    checkout = standin()
+    cli("build", *CELL)
+    (remembered := next(Path("home/work").glob("*/o")) / "remembered").touch()
+    make_toolkit(tmp_path / "cuda", "12.1", "9.2.0")
+    cli("build", *CELL)
+    assert ["cudnn=9.1.1" in run["rc"] for run in runs(checkout)] == [True, False]
+    assert not remembered.exists()
+
+
+def test_what_is_said_of_installing(standin, cli):
+    standin()
+    said = cli("build", *CELL, "--wheels=plugin").err
+    assert "--wheels pjrt" in said
+    assert "pip install" not in said
+    assert "pip install --force-reinstall" in cli("build", *CELL, "--build-tag=1").err
+
+
+def test_the_run_after_a_kill_ends_what_was_left(standin, cli):
+    checkout = standin(fault="hang")
+    command = [sys.executable, "-m", "build_support", "build", *CELL]
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(ROOT)}) as build:
+        while not runs(checkout):
+            assert build.poll() is None
+            time.sleep(0.1)
+        build.kill()
+    orphan = psutil.Process(runs(checkout)[0]["pid"])
+    standin()
+    cli("build", *CELL)
+    assert not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE

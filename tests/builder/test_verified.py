@@ -13,8 +13,8 @@ from build_support.base import files
 from build_support.index.serve import serving
 from build_support.toolchain.python import create_environment
 from build_support.wheels.record import read_record
-from tests.builder.conftest import dist
 from tests.support.standin import runs
+from tests.support.standin_tools import dist
 from tests.support.tools import ROOT, official_wheel
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="Linux wheels")]

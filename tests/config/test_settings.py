@@ -94,7 +94,7 @@ def test_paths_start_from_the_file(tmp_path):
     file = tmp_path / "sub" / "other.toml"
     file.write_text("xla = '../xla'\njax = 'fork'\n[index]\nto = 'site'")
     settings = load_settings(file)
-    assert (settings.xla, Path(settings.jax)) == (tmp_path / "xla", tmp_path / "sub" / "fork")
+    assert (Path(settings.xla), Path(settings.jax)) == (tmp_path / "xla", tmp_path / "sub" / "fork")
     assert Path(settings.index.to) == tmp_path / "sub" / "site"
 
 

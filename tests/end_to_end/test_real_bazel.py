@@ -56,7 +56,7 @@ def every_rc_file():
         options = {"jax": version, "cuda": "cpu,12.1", "cpu-features": features}
         for plan in plan_cells(load_settings(options=options), platform, online=False):
             if plan.status != "refused":
-                yield plan.bazelrc(invocation(plan.spec, ["jaxlib", "pjrt"], places).bazelrc)
+                yield plan.bazelrc(invocation(plan.spec, ["jaxlib", "pjrt"], places))
 
 
 def test_bazel_reads_our_rc_files_as_we_mean_them(tmp_path):

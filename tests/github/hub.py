@@ -94,6 +94,7 @@ class Hub:
         self.python = Path(sys.executable)
         self.installs = False  # Our own environment has nox already.
         self.machine = lambda job: {"PYTHONPATH": str(ROOT)}  # Called before each job.
+        self.fails = lambda action, inputs: False
         self._runs = 0
 
     def run(self, file, event_name, event=None, inputs=None, ref_name="main"):
@@ -132,7 +133,7 @@ class Hub:
         return all(job.result != "failure" for job in done.values())
 
     def _call(self, spec, context):
-        given = {"inputs": spec["with"], "secrets": spec["secrets"]}
+        given = {"inputs": spec.get("with", {}), "secrets": spec["secrets"]}
         prefix = expand(spec["name"], context) + "/"
         return self._workflow(
             self.repository / spec["uses"], context | expand(given, context), prefix
@@ -168,7 +169,11 @@ class Hub:
             if "uses" in step:
                 action = step["uses"].partition("@")[0]
                 job.used[action] = expand(step.get("with", {}), context)
-                self._use(action, job.used[action], work)
+                works = not self.fails(action, job.used[action])
+                if works:
+                    self._use(action, job.used[action], work)
+                healthy &= works
+                context["steps"][step.get("id")] = {"outcome": "success" if works else "failure"}
             elif self.installs or "pip install" not in step["run"]:
                 output = machine / f"output-{number}"
                 own = expand(step.get("env", {}), context) | {"GITHUB_OUTPUT": str(output)}
@@ -183,8 +188,6 @@ class Hub:
             shutil.copytree(self.repository, work, dirs_exist_ok=True)
         elif action == "actions/upload-artifact" and path.exists():
             artifact = self.artifacts / inputs["name"]
-            if inputs.get("overwrite"):
-                shutil.rmtree(artifact, ignore_errors=True)
             artifact.mkdir()  # Fails for a name that is taken, as GitHub does.
             _copy(path, artifact)
         elif action == "actions/download-artifact":
@@ -195,6 +198,8 @@ class Hub:
 
 
 def _matrix(spec, context):
+    if "strategy" not in spec:
+        return [{}]
     return evaluate(spec["strategy"]["matrix"].strip("${} "), context)["include"]
 
 

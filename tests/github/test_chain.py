@@ -100,7 +100,7 @@ def test_a_build_goes_on_after_the_time_limit_and_is_published_once(tmp_path, fo
         assert "Round 2 goes on" in jobs[f"{good}/round-1"].log
         assert "disk cache hit" in second.log
         assert sorted(path.name for path in hub.artifacts.iterdir()) == [
-            f"cache-{good}",
+            f"cache-{good}@1.1",
             f"logs-{good}@1.1",
             f"logs-{good}@2.1",
             f"wheels-{good}@2.1",

@@ -18,6 +18,7 @@ from build_support.cli import main
 from build_support.config import schema
 from build_support.config.load import load_settings
 from build_support.config.settings import Settings
+from build_support.releases.jax import latest
 from tests.github.helpers import configure
 from tests.github.hub import Hub
 from tests.support.tools import ROOT, jax_wheels
@@ -59,9 +60,11 @@ def test_the_schema_and_the_loader_agree(text, valid):
 
 
 @needs_installation
-def test_the_settings_show_the_defaults_and_their_examples_work():
+def test_the_settings_start_on_the_newest_jax_and_their_examples_work():
     assert main(["init"]) == 0
-    assert load_settings().actions == Settings().actions
+    settings = load_settings()
+    assert settings.profiles[settings.actions.matrix[1].profile].release == latest().version
+    assert Path(".gitignore").read_text().split() == ["/dist/", "/site/"]
     text = Path("jax-wheels.toml").read_text("utf-8")
     assert Path(text.split()[1]).read_bytes() == schema.SHIPPED.read_bytes()
 
@@ -88,6 +91,14 @@ def test_no_file_of_the_user_is_touched(capsys):
     assert tree() == before
 
 
+@needs_installation
+def test_a_repository_whose_workflow_has_its_own_schedule_gets_no_second_one():
+    Path(".github/workflows").mkdir(parents=True)
+    Path(".github/workflows/wheels.yml").write_text("on: {schedule: []}")
+    assert main(["init"]) == 0
+    assert not Path(".github/workflows/nightly.yml").exists()
+
+
 def test_our_own_checkout_is_refused(capsys):
     assert main(["init", str(ROOT)]) == 2
     assert "has the workflows already" in capsys.readouterr().err
@@ -109,6 +120,7 @@ def test_from_our_wheel_to_a_plan_in_a_repository_that_has_nothing_else(tmp_path
     hub = Hub(tmp_path / "theirs", tmp_path / "hub")
     hub.python, hub.installs = venv_python(tmp_path / "bare"), True
     hub.machine = lambda job: {"PIP_NO_COMPILE": "1"}
-    hub.run("wheels.yml", "push")
-    assert hub.results() == {"plan": "success", "publish": "success"}, hub.log()
+    hub.run("nightly.yml", "schedule")
+    jobs = ["wheels", "Wheels/plan", "Wheels/publish"]
+    assert hub.results() == dict.fromkeys(jobs, "success"), hub.log()
     assert list(tmp_path.glob("hub/*/*/work/site/unstable/index.html"))

@@ -119,6 +119,7 @@ def test_without_azure_it_plans_all_and_says_what_to_set(plan, outputs, monkeypa
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("actions.minutes = 301", "GitHub would kill the job"),
         ("actions.rounds = 7", "the workflow has 6"),
         ('actions.matrix = [{profile = "nightyl"}]', "Did you mean `nightly`"),
         ('actions.runners.windows = "big"', "windows-amd64"),
@@ -184,3 +185,14 @@ def test_the_example_of_the_manual_plans(plan):
     configure(manual.split("```toml")[1].split("```")[0])
     assert list(plan()) == ["linux-x86_64-jax-0.11.0-cuda129", "linux-aarch64-jax-0.11.0-cpu"]
     assert list(plan("--profile=nightly")) == ["linux-x86_64-nightly-cpu"]
+
+
+def test_without_a_nightly_entry_the_night_builds_nothing(plan):
+    configure('actions.matrix = [{cuda = "12.1"}]')
+    assert plan("--profile=nightly") == {}
+    assert len(plan("--profile=nightly", "--python=3.13", "--cuda=cpu")) == 1
+
+
+def test_a_matrix_that_mixes_versions_says_so(plan):
+    plan()
+    assert "different versions of JAX: 0.4.13, 0.4.30" in plan.said

@@ -1,15 +1,18 @@
 """When another round follows. test_chain.py has the real Bazel; here the build is a script."""
 
+import json
 import sys
 from pathlib import Path
 
 import pytest
 
 from build_support.base.errors import Error, TimeLimitError
-from build_support.base.platforms import host_platform
+from build_support.base.platforms import host_platform, variant_of
 from build_support.bazel.caches.upkeep import disk_cache
-from build_support.builder import build
+from build_support.builder.planning import plan_cells
 from build_support.cli import main
+from build_support.config.load import load_settings
+from build_support.github import rounds, sharing
 from tests.github.helpers import configure, publish_set, stand_in_set
 from tests.support.wheels import make_wheel
 
@@ -17,7 +20,7 @@ from tests.support.wheels import make_wheel
 @pytest.fixture
 def run_round(monkeypatch, tmp_path):
     def run(number, actions="", wheel=None, ending=TimeLimitError):
-        def scripted(settings):
+        def scripted(settings, leave):
             for digit in actions:
                 entry = disk_cache() / "ac" / (digit * 2) / (digit * 64)
                 entry.parent.mkdir(parents=True, exist_ok=True)
@@ -27,7 +30,7 @@ def run_round(monkeypatch, tmp_path):
             if ending:
                 raise ending("scripted")
 
-        monkeypatch.setattr(build, "build", scripted)
+        monkeypatch.setattr(rounds, "_build", scripted)
         (tmp_path / "outputs").write_text("")
         return main(["actions", "round", f"--number={number}"])
 
@@ -46,7 +49,7 @@ def test_a_failed_build_ends_the_chain_and_its_wheels_are_still_attested(run_rou
 
 def test_rounds_go_on_while_there_is_a_new_action_or_wheel(run_round, outputs, capsys):
     assert run_round(1, "a") == 0
-    assert outputs() == {"more": "true", "cache": str(disk_cache()), "built": ""}
+    assert (outputs()["more"], outputs()["cache"]) == ("true", str(disk_cache()))
     assert run_round(2, "a", "one") == 0
     assert run_round(3, "a") == 1
     assert "more" not in outputs()
@@ -56,7 +59,7 @@ def test_rounds_go_on_while_there_is_a_new_action_or_wheel(run_round, outputs, c
 def test_the_last_round_fails_and_keeps_the_cache_for_another_attempt(run_round, outputs, capsys):
     configure("actions.rounds = 2")
     assert run_round(2, "a") == 1
-    assert set(outputs()) == {"cache", "built"}
+    assert set(outputs()) == {"added", "cache", "built"}
     assert "not finished after 2 round(s)" in capsys.readouterr().err
 
 
@@ -84,12 +87,12 @@ def test_published_wheels_come_first_and_are_not_attested(outputs, monkeypatch, 
     configure('index.to = "site"\nskip-published = true\npython = "3.13"\ncuda = "12.9"')
     *_, pjrt = publish_set("3.12", "12.9", host_platform())
 
-    def scripted(settings):
+    def scripted(settings, leave):
         Path("site").rename("signed-out")
         main(["plan"])
         stand_in_set("dist", "3.13", "12.9", host_platform())
 
-    monkeypatch.setattr(build, "build", scripted)
+    monkeypatch.setattr(rounds, "_build", scripted)
     assert main(["actions", "round"]) == 0
     assert f"reuse (finished in {Path('home/wheels').resolve()}" in capsys.readouterr().out
     assert len(outputs()["built"].split()) == 2
@@ -109,3 +112,31 @@ def test_artifacts_merge_with_each_wheel_once(folders):
 def test_no_artifacts_are_no_error():
     assert main(["actions", "collect", "--temp=temp"]) == 0
     assert not Path("dist").exists()
+
+
+def test_a_round_hands_on_only_what_it_has_added(run_round, outputs):
+    for number, actions, new in ((1, "ab", "ab"), (2, "abc", "c")):
+        run_round(number, actions)
+        assert sorted(p.name[0] for p in Path(outputs()["added"]).glob("ac/*/*")) == list(new)
+
+
+def test_a_wheel_that_one_job_compiles_completes_the_others_sets(cli, monkeypatch):
+    configure('actions.matrix = [{python = ["3.12", "3.13"], cuda = ["cpu", "12.9", "13.0"]}]')
+    matrix = cli("plan", "--github").out
+    jobs = json.loads(matrix)["include"]
+    left = {job["cuda"]: job["leave"].count("jaxlib") for job in jobs}
+    assert left == {"12.9": 0, "13.0": 2, "cpu": 2}
+
+    compiled = []
+    for job in jobs:
+        settings = load_settings(None, {key: job[key] for key in ("python", "cuda")})
+        plans = sharing.without(plan_cells(settings, job["platform"], online=False), job["leave"])
+        for name in {wheel.name for plan in plans for wheel in plan.wheels}:
+            folder = Path("temp/artifacts", job["name"], variant_of(job["cuda"]))
+            compiled.append(make_wheel(folder, name.project, name.version, tag=name.tags[0]).name)
+    assert len(compiled) == len(set(compiled)) == 8
+
+    monkeypatch.setenv("MATRIX", matrix)
+    cli("actions", "collect", "--temp=temp")
+    sizes = {folder.name: len(list(folder.iterdir())) for folder in Path("dist").iterdir()}
+    assert sizes == {"cpu": 2, "cuda129": 5, "cuda130": 5}

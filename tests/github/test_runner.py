@@ -56,18 +56,18 @@ def test_windows_gets_a_drive_and_a_pagefile_and_keeps_a_toolset_that_fits(
     commands,
     tmp_path,
 ):
-    machine.studio("2022", "14.29.30133", "14.44.35207")
+    machine.studio("2022", "14.38.33130", "14.44.35207")
     runner.prepare_windows([needs(cuda="12.1")], Settings())
     assert [Path(command[0]).stem for command in commands] == ["pagefile", "pacman"]
     assert {Path(v).parent for v in assignments(tmp_path / "env").values()} == {machine.drive}
 
 
 def test_the_toolset_that_the_cuda_needs_is_added_once(machine, monkeypatch):  # noqa: F811
-    studio, installs = machine.studio("2022", "14.44.35207"), []
+    studio, installs = machine.studio("2022", "14.29.30133", "14.44.35207"), []  # As the image.
 
     def installer(argv):
         if Path(argv[0]) == machine.installer / "setup.exe":
-            assert "--noUpdateInstaller" in argv
+            assert "--noUpdateInstaller" not in argv
             installs.append(argv[1:6])
             for name in ("cl.exe", "link.exe", "lib.exe", "ml64.exe"):
                 write(studio / "VC/Tools/MSVC/14.38.33130/bin/Hostx64/x64" / name)
@@ -77,7 +77,7 @@ def test_the_toolset_that_the_cuda_needs_is_added_once(machine, monkeypatch):  #
     runner.prepare_windows([needs(cuda="12.1")] * 3, Settings())
     component = "Microsoft.VisualStudio.Component.VC.14.38.17.8.x86.x64"
     assert installs == [["modify", "--installPath", str(studio), "--add", component]]
-    assert toolsets.fitting(needs(cuda="12.1"), Settings(), None)
+    assert toolsets.fitting(needs(cuda="12.1"), Settings(), None)[0].version == "14.38.33130"
 
 
 def test_without_a_visual_studio_none_is_installed(machine, commands, capsys):  # noqa: F811

@@ -129,3 +129,14 @@ def test_only_the_night_builds_nightlies_and_prunes(event_name, night):
     plan, prune = (WHEELS["jobs"][job]["steps"][-1] for job in ("plan", "publish"))
     assert (expand(plan["env"], facts)["JAX_WHEELS_PROFILE"] == "nightly") == night
     assert is_due(prune, facts, healthy=True) == night
+
+
+@pytest.mark.parametrize(("outcome", "more"), [("success", "true"), ("failure", "")])
+def test_no_round_follows_a_failed_upload_of_the_cache(outcome, more):
+    steps = {"build": {"outputs": {"more": "true"}}, "hand-on": {"outcome": outcome}}
+    assert expand(JOB["jobs"]["round-1"]["outputs"], {"steps": steps}) == {"more": more}
+    assert "overwrite" not in str(JOB)
+
+
+def test_only_the_nights_own_workflow_has_a_schedule():
+    assert [path.name for path in FILES if "schedule" in load(path)["on"]] == ["nightly.yml"]

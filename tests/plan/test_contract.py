@@ -41,7 +41,7 @@ def specs(version):
 
 
 def test_the_table_has_every_release():
-    assert (len(releases()), next(iter(releases()))) == (48, "0.4.11")
+    assert (len(releases()), next(iter(releases()))) == (53, "0.4.11")
 
 
 @pytest.mark.parametrize("version", releases())
@@ -58,7 +58,8 @@ def test_build_py_accepts_the_command_and_makes_what_was_planned(version):
         args = vars(parser.parse_args(run.args))
         assert wanted(args) == list(run.makes)
         assert set(subset) <= set(run.makes)
-        assert {option for option in args["bazel_options"] if "--config" in option} <= configs
+        options = [*args["bazel_options"], *(option for _, option in run.bazelrc)]
+        assert {option for option in options if "--config" in option} <= configs
         if targets := args["cuda_compute_capabilities"]:
             assert {t.split("_")[1] for t in targets.split(",")} <= {*toolkit(spec.cell.cuda).gpus}
             assert targets.split(",")[-1].startswith("compute_")
@@ -72,7 +73,7 @@ def test_build_py_accepts_the_command_and_makes_what_was_planned(version):
         ({"jax": "0.4.30"}, "--cudnn_version=9"),
         ({"jax": "0.4.35"}, "--cuda_version=12.1.1"),
         ({"jax": "0.4.35", "cudnn": "9.2"}, "--cudnn_version=9.2.1"),
-        ({"jax": "0.4.35", "compiler": "gcc"}, "--nouse_clang"),
+        ({"jax": "0.4.33", "compiler": "gcc"}, "--nouse_clang"),
         ({"jax": "0.4.38", "cpu_features": "native"}, "--bazel_options=--config=native_arch_posix"),
         ({"jax": "0.6.2"}, "--cuda_compute_capabilities=sm_50,sm_60,sm_70,sm_80,compute_90"),
         ({"jax": "0.10.2"}, "--wheels=jaxlib,jax-cuda-plugin,jax-cuda-pjrt"),

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from packaging.version import Version
 
 from build_support.builder.planning import plan_cells
 from build_support.config.load import load_settings
 from build_support.plan.spec import CompileSpec
 from build_support.plan.wheelset import wheel_for
-from tests.plan.plans import LINUX, cell
-from tests.support.standin import commit, make_checkout
+from tests.plan.plans import LINUX, WINDOWS, cell, step
+from tests.support.standin import commit, git, make_checkout
+from tests.toolchain.machine import posix_only
 
 
 def keys(**options):
@@ -26,11 +28,14 @@ def changed(before, after):
 
 ALL = {"jaxlib", "plugin", "pjrt"}
 # With no commit in the names, only the key can tell these builds apart.
-PROFILE = "[profiles.mine]\njax.path = 'jax'\nfork = false\n"
+FORK = "[profiles.mine]\njax.path = 'jax'\n"
+PROFILE = f"{FORK}fork = false\n"
 
 
 @pytest.fixture(autouse=True)
-def _source(tmp_path):
+def _source(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "user"))
     commit(make_checkout(tmp_path / "jax", "0.4.30"))
     (tmp_path / "xla").mkdir()
     (tmp_path / "xla" / "WORKSPACE").touch()
@@ -49,6 +54,10 @@ def _source(tmp_path):
         ({"bazel_options": ["--copt=-O1"]}, ALL),
         ({"bazel_options": ["--verbose_failures", "--remote_header=a=b"]}, set()),
         ({"xla": "xla"}, ALL),
+        ({"label": "lab"}, ALL),
+        ({"manylinux": "2_28"}, ALL),
+        ({"remote_executor": "grpc://a", "remote_instance": "main"}, set()),
+        ({"remote_executor": "grpc://a", "remote_properties": "container-image=b"}, ALL),
         ({"build_tag": "1"}, ALL),
         ({"pass_env": "PATH"}, ALL),
         ({"platform": "linux-aarch64"}, ALL),
@@ -147,3 +156,112 @@ def test_no_field_of_the_compile_spec_can_be_left_out_of_the_key(field):
     other = msgspec.structs.replace(plan.spec.compile, **{field: ("other",)})
     spec = dataclasses.replace(plan.spec, compile=other)
     assert wheel_for(spec, "pjrt").key != wheel_for(plan.spec, "pjrt").key
+
+
+def test_a_folder_that_a_named_config_overrides():
+    Path("jax/.bazelrc.user").write_text("build:mine --override_repository=xla=../xla")
+    unused = keys()
+    Path("xla/a.txt").touch()
+    assert keys() == unused
+    before = keys(bazel_options=["--config=mine"])
+    Path("xla/b.txt").touch()
+    assert changed(before, keys(bazel_options=["--config=mine"])) == ALL
+
+
+@pytest.mark.parametrize("file", ["outside.rc", "user/.bazelrc"])
+def test_an_rc_file_outside_the_tree(file, tmp_path):
+    Path("jax/.bazelrc").write_text(f"try-import {(tmp_path / 'outside.rc').as_posix()}")
+    before = keys()
+    Path(file).parent.mkdir(exist_ok=True)
+    Path(file).write_text("startup --batch\nbuild --jobs=3\nbuild:other --copt=-O1\ntest -c dbg")
+    assert keys() == before
+    Path(file).write_text("build --config=other\nbuild:other --copt=-O1")
+    first = keys()
+    Path(file).write_text("build --config=other\nbuild:other --copt=-O2")
+    assert changed(before, first) == changed(first, keys()) == ALL
+
+
+@posix_only
+@pytest.mark.parametrize("target", ["../elsewhere", "../elsewhere/a.h"])
+@pytest.mark.parametrize("tracked", [True, False])
+def test_the_target_of_a_link_that_leaves_the_tree(target, tracked, tmp_path):
+    Path("elsewhere").mkdir()
+    Path("elsewhere/a.h").write_text("one")
+    Path("jax/link").symlink_to(target)
+    if tracked:
+        commit(tmp_path / "jax")
+    before = keys()
+    Path("elsewhere/a.h").write_text("two")
+    assert changed(before, keys()) == ALL
+
+
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_status_does_not_show(mark):
+    before = keys()
+    git("jax", "update-index", mark, "WORKSPACE")
+    assert keys() == before
+    Path("jax/WORKSPACE").write_text("# edited")
+    assert changed(before, keys()) == ALL
+
+
+def test_an_untracked_file_in_a_submodule(tmp_path):
+    Path("jax/inner").mkdir()
+    Path("jax/inner/BUILD").touch()
+    commit(tmp_path / "jax/inner")
+    commit(tmp_path / "jax")
+    before = keys()
+    Path("jax/inner/new.cc").touch()
+    assert changed(before, keys()) == ALL
+
+
+@posix_only
+@pytest.mark.parametrize("file", ["jax/WORKSPACE", "jax/new.sh"])
+def test_the_mode_of_an_edited_file(file):
+    Path(file).write_text("# edited")
+    before = keys()
+    Path(file).chmod(0o755)
+    assert changed(before, keys()) == ALL
+
+
+def test_code_that_git_ignores_in_a_folder_that_bazel_reads_in_place(tmp_path):
+    Path("xla/.gitignore").write_text("local.*")
+    commit(tmp_path / "xla")
+    before = keys(xla="xla")
+    Path("xla/local.txt").touch()
+    assert keys(xla="xla") == before
+    Path("xla/local.h").touch()
+    assert changed(before, keys(xla="xla")) == ALL
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "bazel-options = ['--copt=-I{}']",
+        "bazel-options = ['--repo_env=LOCAL_NCCL_PATH={}']",
+        "env.EXTRA = '{}'",
+        "requirements = ['{}']",
+        "command = ['{{python}}', '{}']",
+    ],
+)
+def test_a_path_that_the_key_cannot_see_into_turns_reuse_off(setting, tmp_path):
+    folder = (tmp_path / "xla").as_posix()
+    Path("jax-wheels.toml").write_text(PROFILE + setting.format(folder))
+    assert step(profile="mine")["reason"].startswith("reuse is off")
+    Path("jax-wheels.toml").write_text(PROFILE + setting.format(f"{folder}-absent"))
+    assert step(profile="mine")["reason"] == "not built yet"
+
+
+def test_visual_studio_counts_only_on_windows():
+    assert keys(vs_version="2022", msvc_version="14.38") == keys()
+    windows = {"platform": WINDOWS, "cuda": "cpu"}
+    assert keys(**windows, vs_version="2022") != keys(**windows)
+
+
+def test_each_further_patch_sorts_higher():
+    versions = []
+    for count in range(12):
+        Path(f"{count}.patch").write_text(f"patch {count}")
+        patches = [f"{number}.patch" for number in range(count)]
+        Path("jax-wheels.toml").write_text(f"{FORK}jax.patches = {patches}")
+        versions.append(Version(step(profile="mine")["wheels"][0].split("-")[1]))
+    assert versions == sorted(set(versions))

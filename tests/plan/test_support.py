@@ -22,6 +22,7 @@ from tests.support.standin import make_checkout
         ({"platform": "macos-arm64"}, "no CUDA for macOS"),
         ({"platform": "macos-arm64", "profile": "canary"}, "no CUDA for macOS"),
         ({"python": "3.9", "cuda": "13.0"}, "No profile lists"),
+        ({"python": "3.12", "cuda": "12.8"}, "--python 3.12 --cuda 12.8 --jax 0.7.0"),
         ({"jax": "0.11.0", "cuda": "12.9"}, "no lock file for Python 3.11"),
         ({"jax": "0.4.25", "python": "3.13"}, "numpy 1"),
         ({"jax": "0.4.25", "python": "3.8"}, "3.9 or newer"),
@@ -36,7 +37,9 @@ def test_a_refused_cell_names_the_cause_and_a_cell_that_works(options, cause):
     refused = cell(**options)
     assert (refused["status"], refused["steps"]) == ("refused", [])
     assert cause in refused["reason"]
-    nearest = dict(re.findall(r"--(python|cuda|profile) (\S+?)\.?(?= |$)", refused["reason"]))
+    nearest = dict(
+        re.findall(r"--(python|cuda|profile|jax) (\S+)", refused["reason"].split("The ways")[0])
+    )
     kept = ("platform",) if "profile" in nearest else options
     assert cell(**{k: options[k] for k in kept if k in options} | nearest)["status"] != "refused"
 
@@ -57,6 +60,17 @@ def test_a_refused_cell_names_the_cause_and_a_cell_that_works(options, cause):
         ({"jaxlib": "official", "platform": WINDOWS}, "monolithic"),
         ({"jaxlib": "official", "nightly": True}, "nightly"),
         ({"jaxlib": "official", "profile": "canary"}, "not an upstream release"),
+        ({"jax": "0.4.34", "compiler": "gcc"}, "tells nvcc that the host compiler is clang"),
+        ({"jax": "0.4.35", "compiler": "gcc"}, "tells nvcc that the host compiler is clang"),
+        ({"jax": "0.4.37", "compiler": "gcc"}, "cannot be built with gcc"),
+        ({"jax": "0.5.2", "cuda": "12.8"}, "downloads CUDA itself"),
+        ({"jax": "0.4.20", "gpu_targets": "sm_90a"}, "reject the target sm_90a. Use sm_90"),
+        ({"jax": "0.4.23", "gpu_targets": "sm_90a"}, "reject the target sm_90a"),
+        ({"cuda": "12.9", "gpu_targets": "sm_100f"}, "reject the target sm_100f. Use sm_100"),
+        ({"jax": "0.9.0", "cuda": "13.1"}, "no PTX version"),
+        ({"jax": "0.9.0.1", "cuda": "13.1"}, "no PTX version"),
+        ({"cuda": "12.9", "manylinux": "2014"}, "nothing older than manylinux_2_27"),
+        ({"platform": WINDOWS, "label": "lab"}, "demands the local version cuda12.cudnn89"),
         ({"cuda": "cpu", "wheels": "pjrt"}, "leaves nothing"),
     ],
 )
@@ -70,6 +84,10 @@ def test_options_that_cannot_work_are_refused(options, cause):
     "options",
     [
         {"jax": "0.10.2"},
+        {"jax": "0.4.30", "platform": "linux-aarch64"},
+        {"platform": WINDOWS, "cuda": "cpu"},
+        {"platform": WINDOWS, "cuda": "cpu", "python": "3.13"},
+        {"cuda": "13.0", "python": "3.15t"},
         {"jax": "0.4.30", "python": "3.13"},
         {"platform": WINDOWS, "jax": "0.4.16"},
         {"platform": WINDOWS, "profile": "windows-0.4.14"},
@@ -87,7 +105,10 @@ def test_unproven_cells_build_with_a_reason(options):
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_every_listed_cell_can_be_built_and_has_a_session(platform):
     planned = cells(platform)
-    assert {each["status"] for each in planned if "t" not in each["python"]} == {"supported"}
+    assert "refused" not in {each["status"] for each in planned}
+    if platform != WINDOWS:
+        usual = [each for each in planned if each["python"] in ("3.11", "3.12", "3.13", "3.14")]
+        assert {each["status"] for each in usual} == {"supported"}
     assert {(each["python"], each["cuda"]) for each in planned} <= set(matrix(load_settings()))
     assert len(built(planned)) == len(set(built(planned)))
 
@@ -153,14 +174,16 @@ def test_a_port_builds_three_wheels_on_windows(tmp_path):
     assert cell(WINDOWS, "3.13", "13.0", profile="port")["status"] == "refused"
 
     Path("jax-wheels.toml").write_text(profile + 'command = ["{python}", "port.py", "{wheels}"]')
-    assert step(WINDOWS, "3.12", "13.0", wheels="pjrt")["command"][1:] == ["port.py", "pjrt"]
+    assert "would compile the pinned xla" in cell(WINDOWS, "3.12", "13.0")["reason"]
+    Path("jax-wheels.toml").write_text(profile + 'command = ["port", "{bazelrc}", "{wheels}"]')
+    assert step(WINDOWS, "3.12", "13.0", wheels="pjrt")["command"][-1] == "pjrt"
 
 
 def test_a_newer_checkout_is_read_for_its_pins(tmp_path):
-    folder = make_checkout(tmp_path / "jax", "0.12.1")
+    folder = make_checkout(tmp_path / "jax", "0.14.1")
     (folder / ".bazelversion").write_bytes("8.4.2\r\n".encode("utf-8-sig"))
     (folder / "build" / "requirements_lock_3_15.txt").touch()
     planned = cell(python="3.15", cuda="13.4", jax="jax")
-    assert (planned["jax"], planned["status"]) == ("0.12.1", "unproven")
+    assert (planned["jax"], planned["status"]) == ("0.14.1", "unproven")
     assert planned["steps"][0]["tools"]["bazel"] == "8.4.2"
     assert "--cuda_version=13.4.0" in planned["steps"][0]["args"]

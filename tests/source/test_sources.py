@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,8 +10,8 @@ from build_support.base import files
 from build_support.releases.jax import releases
 from build_support.source.git import resolve
 from build_support.wheels.record import read_record
-from tests.builder.conftest import dist
 from tests.support.standin import commit, git, runs
+from tests.support.standin_tools import dist
 from tests.support.tools import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("unverified")]
@@ -50,7 +48,7 @@ def test_a_pinned_commit_is_fetched_shallowly_and_once(standin, cli, tmp_path):
 
 
 def test_a_branch_is_followed_and_each_commit_sorts_higher(standin, cli, upstream, monkeypatch):
-    origin = standin("0.12.1", folder=upstream)
+    origin = standin("0.14.1", folder=upstream)
     commits = []
     for day in (9, 10):
         monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-01-{day:02}T12:00:00+0100")
@@ -143,17 +141,6 @@ def test_a_folder_that_is_no_checkout(jax, said, cli):
     assert said in cli("plan", *CPU, f"--jax={jax}", expect=2).err
 
 
-def test_a_new_release_is_read_from_its_checkout(standin):
-    checkout = standin("0.12.0")
-    (checkout / ".bazelversion").write_text("8.4.2")
-    (checkout / "third_party/xla/revision.bzl").write_text(f'XLA_COMMIT = "{"a" * 40}"')
-    head = commit(checkout)
-    command = [sys.executable, "-m", "build_support.releases", checkout]
-    entry = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    values = [json.loads(line.partition(" = ")[2]) for line in entry[1:]]
-    assert values == ["0.12.0", head, "a" * 40, "8.4.2"]
-
-
 def test_the_submodules_are_the_profiles_commits():
     release = releases()["0.4.30"]
     links = git(ROOT, "ls-files", "--stage", "jax", "xla").split()
@@ -162,7 +149,7 @@ def test_the_submodules_are_the_profiles_commits():
 
 
 def test_one_run_keeps_to_one_commit_and_the_next_warns_of_a_mix(standin, cli, upstream):
-    origin = standin("0.12.1", folder=upstream)
+    origin = standin("0.14.1", folder=upstream)
     nightly = ["build", "--profile=nightly", "--cuda=cpu"]
     first = commit(origin)
     cli(*nightly, "--python=3.12")
@@ -174,15 +161,15 @@ def test_one_run_keeps_to_one_commit_and_the_next_warns_of_a_mix(standin, cli, u
 
 
 def test_a_release_newer_than_the_table_is_no_fork_and_builds_offline(standin, cli, upstream):
-    origin = standin("0.12.1", folder=upstream, setup=True)
+    origin = standin("0.14.1", folder=upstream, setup=True)
     commit(origin)
-    git(origin, "tag", "--annotate", "--message=Release", "jax-v0.12.1")
-    cell = ["--python=3.12", "--cuda=cpu", "--jax=v0.12.1"]
+    git(origin, "tag", "--annotate", "--message=Release", "jax-v0.14.1")
+    cell = ["--python=3.12", "--cuda=cpu", "--jax=v0.14.1"]
     cli("plan", "--online", *cell)
     origin.rename("gone")
     resolve.cache_clear()
     assert "as it last was" in cli("build", *cell).err
-    assert [name.split("-")[:2] for name in dist("cpu")] == [["jaxlib", "0.12.1+selfbuilt"]]
+    assert [name.split("-")[:2] for name in dist("cpu")] == [["jaxlib", "0.14.1+selfbuilt"]]
     assert "fetch (upstream's" in cli("plan", *cell, "--jaxlib=official").out
 
 

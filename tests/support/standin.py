@@ -54,6 +54,7 @@ def make_checkout(folder, version, *, fault=None, hand_over=None, setup=False):
     me = {
         "version": version,
         "wheel_rule": release.wheel_rule,
+        "reads_suffix": Version(version) >= Version("0.5.1"),
         "options": recorded("build_options.json", version),
         "journal": str(folder.with_name(f"{folder.name}.journal")),
         "fault": fault,
@@ -86,8 +87,9 @@ def make_checkout(folder, version, *, fault=None, hand_over=None, setup=False):
     return folder
 
 
-def runs(folder):
-    """Each time that the checkout's build.py ran: its argv, cwd, env, rc, python and pid."""
+def runs(folder, *, configuring=False):
+    """Each time that the checkout's build.py compiled: its argv, cwd, env, rc, python and pid."""
     journal = folder.with_name(f"{folder.name}.journal")
     lines = journal.read_text("utf-8").splitlines() if journal.exists() else []
-    return list(map(json.loads, lines))
+    found = map(json.loads, lines)
+    return [run for run in found if ("--configure_only" in run["argv"]) == configuring]

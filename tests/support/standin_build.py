@@ -55,6 +55,8 @@ def version_of(me, args):
         env = dict(o.split("=")[1:] for o in args["bazel_options"] if o.startswith("--repo_env"))
         kinds = {"release": "", "nightly": f".dev{env.get('ML_WHEEL_BUILD_DATE')}"}
         return version + kinds.get(env.get("ML_WHEEL_TYPE"), ".dev0+selfbuilt")
+    if suffix := os.environ.get("WHEEL_VERSION_SUFFIX") if me["reads_suffix"] else None:
+        return version + suffix
     early = version in ("0.4.11", "0.4.12", "0.4.13", "0.4.14")
     release = os.environ.get("JAXLIB_RELEASE") or early
     return version if release and not os.environ.get("JAXLIB_NIGHTLY") else f"{version}.dev{today}"
@@ -96,7 +98,8 @@ def make(me, args, output):
             write_wheel(output, "jaxlib", version, tag, ["numpy>=1.21", "scipy>=1.7"])
         elif role == "plugin":
             pin = f"jax-cuda{major}-pjrt=={version}"
-            write_wheel(output, f"jax_cuda{major}_plugin", version, tag, [pin])
+            cudnn = f'nvidia-cudnn-cu{major}>=9.0,<10.0; extra == "with-cuda"'
+            write_wheel(output, f"jax_cuda{major}_plugin", version, tag, [pin, cudnn])
         else:
             write_wheel(output, f"jax_cuda{major}_pjrt", version, f"py3-none-{system}")
     if me["fault"] == "stale":

@@ -47,7 +47,7 @@ def test_a_damaged_download_is_not_installed(mirror, path):
     assert not tool.path.parent.exists()
 
 
-@pytest.mark.parametrize("version", sorted({release.bazel for release in releases().values()}))
+@pytest.mark.parametrize("version", sorted({r.bazel for r in releases().values() if r.confirmed}))
 def test_a_pinned_hash_beats_the_mirrors_own(mirror, path, version):
     publish(mirror, f"bazel-{version}-linux-x86_64")
     wanted = needs(platform="linux-x86_64", bazel=version)

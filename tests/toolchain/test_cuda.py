@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 
 import msgspec
 import pytest
@@ -11,7 +12,10 @@ from build_support.base.paths import home
 from build_support.config.settings import Settings
 from build_support.releases import cuda as releases
 from build_support.releases.jax import releases as jax_releases
-from build_support.toolchain import cuda, cudnn
+from build_support.toolchain import cuda, cudnn, gpu
+from build_support.toolchain.tool import Tool
+from tests.plan.plans import step
+from tests.support.standin_tools import make_toolkit
 from tests.toolchain.machine import needs, posix_only, tar, zipped
 
 pytestmark = posix_only
@@ -253,6 +257,57 @@ def test_every_cuda_and_cudnn_that_jax_uses_is_listed():
     for release in jax_releases().values():
         assert all(map(releases.toolkit, release.cuda))
         for version in release.cudnn.values():
-            manifest = releases.cudnn_manifest(version)
+            manifest = releases.cudnn_manifest(version, "12")
             assert releases.is_within(manifest.label, version)
     assert releases.toolkit("12.7") is None
+
+
+@pytest.mark.parametrize(
+    "moves",
+    [
+        {"include": "targets/aarch64-linux/include", "lib": "targets/aarch64-linux/lib"},  # JetPack
+        {"lib": "lib64", "include/cupti.h": "extras/CUPTI/include/cupti.h"},  # NVIDIA's installer
+        {"lib": "debian/x86_64-linux-gnu", "debian": "lib", "nvvm": "lib/nvidia-cuda-toolkit"},
+    ],
+)
+def test_an_installed_toolkit_is_shown_to_bazel_as_merged_archives(moves, tmp_path):
+    make_toolkit(root := tmp_path / "cuda", "12.6", "9.3.0")
+    for old, new in moves.items():
+        os.renames(root / old, root / new)
+    (root / "include").mkdir(exist_ok=True)
+    (root / "include/stdio.h").touch()
+    wanted = needs(cuda="12.6", local_cuda=True, merged_cuda=True)
+    view = cuda.find(wanted, Settings(cuda_path=root)).ready().path
+    for pattern in ("bin/nvcc", "include/cupti.h", "lib/libcublas.so.*", "nvvm/libdevice/*.bc"):
+        assert any(path.exists() for path in view.glob(pattern)), pattern
+    assert not (view / "include/stdio.h").exists()
+
+
+def test_a_jetson_needs_no_nvidia_smi(tmp_path, monkeypatch, path):
+    (tmp_path / "compatible").write_bytes(b"nvidia,p3737-0000+p3701-0005\0nvidia,tegra234\0")
+    monkeypatch.setattr(gpu, "DEVICE_TREE", tmp_path / "compatible")
+    planned = step("linux-aarch64", "3.12", "12.9", gpu_targets="native")
+    assert "--cuda_compute_capabilities=sm_87" in planned["args"]
+
+
+@pytest.mark.parametrize(
+    ("version", "major", "label"),
+    [
+        ("8.9", "12", "8.9.7.29"),
+        ("8.9", "11", "8.9.7"),
+        ("8.7", "11", "8.7.0"),
+        ("8.6", "11", "8.6.0"),
+    ],
+)
+def test_cuda_11_gets_a_manifest_that_has_builds_for_it(version, major, label):
+    assert releases.cudnn_manifest(version, major).label == label
+
+
+@pytest.mark.parametrize(
+    ("version", "lacks"), [("8.6", True), ("8.9.3", True), ("8.9.4", False), ("8.9", False)]
+)
+def test_an_older_cudnn_for_windows_needs_zlib(version, lacks, tmp_path, path):
+    tool = Tool(version=version, path=tmp_path, origin="", bin_dirs=(tmp_path,))
+    assert bool(cudnn.zlib_advice(tool, needs(platform=WINDOWS))) == lacks
+    (path / "zlibwapi.dll").touch()
+    assert not cudnn.zlib_advice(tool, needs(platform=WINDOWS))

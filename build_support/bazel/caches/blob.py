@@ -1,10 +1,8 @@
 """The index's Azure account as a remote cache: Blob storage speaks Bazel's HTTP protocol."""
 
 import logging
-import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from build_support.base.environment import ca_bundle
 from build_support.base.errors import Error, UsageError
@@ -12,19 +10,10 @@ from build_support.base.secrets import remember
 from build_support.config import azure_account
 from build_support.config.index import IndexSettings
 
-if TYPE_CHECKING:
-    from azure.core.credentials import TokenCredential
-
 CONTAINER = "bazel-cache"
 _SCOPE = "https://storage.azure.com/.default"
 # Azure takes a token only with a version, and an upload only with a type.
 _HEADERS = {"x-ms-version": "2023-11-03", "x-ms-blob-type": "BlockBlob"}
-_ACTIONS_VARIABLES = (
-    "AZURE_TENANT_ID",
-    "AZURE_CLIENT_ID",
-    "ACTIONS_ID_TOKEN_REQUEST_URL",
-    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
-)
 
 
 class BlobCache:
@@ -40,9 +29,7 @@ class BlobCache:
         self.url = f"{azure_account.account_url(index)}/{CONTAINER}"
         if not self.url.startswith("https:"):
             raise UsageError("An Entra token is never sent over http.", "Use an https account URL.")
-        self._credentials = [azure_account.entra_credential(index)]
-        if index.credential == "azure-cli" and all(map(os.environ.get, _ACTIONS_VARIABLES)):
-            self._credentials.append(_actions_credential())
+        self._credential = azure_account.entra_credential(index)
         self._token = ""
 
     def open(self, create: bool) -> None:
@@ -75,38 +62,12 @@ class BlobCache:
     def _renew(self) -> None:
         from azure.core.exceptions import AzureError
 
-        reasons = []
-        for credential in self._credentials:
-            try:
-                self._token = credential.get_token(_SCOPE).token
-            except (AzureError, OSError) as error:
-                reasons.append(" ".join(str(error).split()))
-            else:
-                remember(self._token)
-                return
-        raise Error(
-            f"Cannot get an Entra token for the Azure cache: {' '.join(reasons)}",
-            "Sign in again, or check `index.credential`. In GitHub Actions, give the job "
-            "`id-token: write` and set AZURE_CLIENT_ID and AZURE_TENANT_ID.",
-        )
-
-
-def _actions_credential() -> "TokenCredential":
-    """The sign-in of azure/login, made anew: `az` cannot renew it, and it lasts about an hour."""
-    import requests
-    from azure.identity import ClientAssertionCredential
-
-    tenant, client, url, token = (os.environ[name] for name in _ACTIONS_VARIABLES)
-    remember(token)
-
-    def assertion() -> str:
-        answer = requests.get(
-            url,
-            params={"audience": "api://AzureADTokenExchange"},
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=20,
-        )
-        answer.raise_for_status()
-        return str(answer.json()["value"])
-
-    return ClientAssertionCredential(tenant, client, assertion)
+        try:
+            self._token = self._credential.get_token(_SCOPE).token
+        except (AzureError, OSError) as error:
+            raise Error(
+                f"Cannot get an Entra token for the Azure cache: {' '.join(str(error).split())}",
+                "Sign in again, or check `index.credential`. In GitHub Actions, give the job "
+                "`id-token: write` and set AZURE_CLIENT_ID and AZURE_TENANT_ID.",
+            ) from error
+        remember(self._token)

@@ -28,8 +28,8 @@ ASK_EVERY_SECONDS = 180
 TIMEOUT_SECONDS = 60
 
 # The paths travel in variables, which need no quoting in either language.
-_SHELL = '#!/bin/sh\nexec "$JAX_WHEELS_HELPER_PYTHON" -I -S "$JAX_WHEELS_HELPER_SCRIPT"\n'
-_BATCH = '@"%JAX_WHEELS_HELPER_PYTHON%" -I -S "%JAX_WHEELS_HELPER_SCRIPT%"\r\n'
+_SHELL = 'exec "$JAX_WHEELS_HELPER_PYTHON" -I -S "$JAX_WHEELS_HELPER_SCRIPT"'
+_BATCH = '@"%JAX_WHEELS_HELPER_PYTHON%" -I -S "%JAX_WHEELS_HELPER_SCRIPT%"'
 
 
 def serve(by_host: Mapping[str, Headers], work: Path) -> tuple[Path, dict[str, str]]:
@@ -51,18 +51,11 @@ def serve(by_host: Mapping[str, Headers], work: Path) -> tuple[Path, dict[str, s
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Answer)
     server.daemon_threads = True
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    return _write_launcher(work), {
+    launcher = work / f"credential-helper{'.bat' if os.name == 'nt' else '.sh'}"
+    files.write_script(launcher, sh=_SHELL, cmd=_BATCH)
+    return launcher, {
         "JAX_WHEELS_HELPER_PYTHON": sys.executable,
         "JAX_WHEELS_HELPER_SCRIPT": str(Path(__file__).with_name("helper.py")),
         "JAX_WHEELS_HELPER_PORT": str(server.server_address[1]),
         "JAX_WHEELS_HELPER_KEY": key,
     }
-
-
-def _write_launcher(work: Path) -> Path:
-    suffix, text = (".bat", _BATCH) if os.name == "nt" else (".sh", _SHELL)
-    launcher = work / f"credential-helper{suffix}"
-    with files.staged(launcher) as draft:
-        draft.write_bytes(text.encode())
-        draft.chmod(0o755)
-    return launcher

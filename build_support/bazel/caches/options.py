@@ -36,6 +36,8 @@ def bazel_options(
             options.append("--remote_upload_local_results=false")
     if executor:
         options.append(f"--remote_executor={executor.url}")
+        # JAX's own rc files ask for every action to run on this machine.
+        options += ["--spawn_strategy=remote,local", "--strategy=Genrule=remote,local"]
     else:
         # Bazel 7 leaves outputs in the cache until it needs them, and fails if they are evicted.
         options.append("--remote_download_outputs=all")
@@ -43,6 +45,8 @@ def bazel_options(
             options.append("--remote_local_fallback")  # Or a dead gRPC cache ends the build.
 
     services = [service for service in (cache, executor) if service]
+    if services and settings.remote_instance:
+        options.append(f"--remote_instance_name={settings.remote_instance}")
     if services:
         # Or Bazel uploads the files that its events mention, and fails the build if it cannot.
         options.append("--nobuild_event_json_file_path_conversion")

@@ -65,6 +65,10 @@ def connect(
     return _named(settings)
 
 
+def executor_of(settings: Settings) -> Service | None:
+    return _named(settings)[1]
+
+
 def _on_azure(settings: Settings) -> bool:
     return (settings.remote_cache or "").lower() == AZURE
 
@@ -97,7 +101,7 @@ def _service(key: str, url: str, schemes: tuple[str, ...], header: dict[str, str
     if parts.scheme in _GRPC and parts.path.strip("/"):
         raise UsageError(
             f"`{key}` has a path, which a gRPC address cannot have.",
-            "Name the instance in `bazel-options`, with --remote_instance_name=NAME.",
+            "Name the instance with `remote-instance`.",
         )
     login, _, address = parts.netloc.rpartition("@")
     headers = _basic(login) | header

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from build_support.base import files
 from build_support.base.paths import home
+from build_support.base.text import size_in_bytes
 from build_support.config.settings import Settings
 
 
@@ -31,8 +32,7 @@ def package_cache() -> Path:
 
 
 def size_limit(settings: Settings) -> int:
-    number, unit = settings.cache_size[:-2], settings.cache_size[-2]
-    return int(number) * int(1000 ** ("kMGT".index(unit) + 1))
+    return size_in_bytes(settings.cache_size)
 
 
 def trim(settings: Settings) -> None:

@@ -119,15 +119,16 @@ def _choices(needs: Needs, settings: Settings) -> list[_Compilers]:
         clangs = llvm.installed([toolset.studio for toolset in fitting])
     # clang 16 moved its own headers to a folder that Bazel before 6.4 does not know.
     below = Version("16" if _bazel_version(needs) < Version("6.4") else "999")
+    least = Version(str(needs.oldest_clang))
     choices = [
         _Compilers(toolset, clang)
         for toolset in fitting
         for clang in clangs
-        if not _why_clang_unfit(clang, toolset.oldest_accepted("Clang"), below)
+        if not _why_clang_unfit(clang, max(least, toolset.oldest_accepted("Clang")), below)
     ]
     if not choices:
         oldest = min(toolset.oldest_accepted("Clang") for toolset in fitting)
-        raise _no_clang(clangs, oldest, below)
+        raise _no_clang(clangs, max(least, oldest), below)
     return choices
 
 
@@ -135,7 +136,7 @@ def _why_clang_unfit(clang: Llvm, oldest: Version, below: Version) -> str | None
     if Version(clang.version) >= below:
         return f"this Bazel needs one before {below}"
     if Version(clang.version) < oldest:
-        return f"MSVC's library needs {oldest.major} or newer"
+        return f"MSVC's library or the source needs {oldest.major} or newer"
     if clang.suffix:  # Every file would fail with "undeclared inclusion(s)".
         return f"Bazel would take the end of `{clang.suffix}` for its version, and miss its headers"
     return None

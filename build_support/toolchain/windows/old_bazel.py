@@ -26,8 +26,9 @@ def misreads_vc(bazel: Version, toolset: Toolset) -> bool:
 def substitute_vc(toolset: Toolset, output_root: Path) -> Path:
     """A VC folder for BAZEL_VC, made once for each state of the toolset."""
     # An update of Visual Studio replaces the programs and keeps the folder's name.
-    cl = (toolset.bin / "cl.exe").stat()
-    state = ascii([toolset.bin, cl.st_size, cl.st_mtime_ns, sorted(toolset.bin.iterdir())])
+    # Dates must not count: this path is in every action's key, and runners differ in their dates.
+    contents = {path.name: files.sha256(path) for path in toolset.bin.glob("c[l12]*.*")}
+    state = ascii([toolset.bin, sorted(contents.items()), sorted(toolset.bin.iterdir())])
     root = output_root / f"vc-{hashlib.sha256(state.encode()).hexdigest()[:8]}"
     with files.locked(root):
         if not root.exists():

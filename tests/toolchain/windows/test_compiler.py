@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from packaging.version import Version
 
@@ -232,6 +234,7 @@ def test_old_bazel_gets_a_vc_folder_without_vcpkg(machine, tmp_path):
     assert sorted(path.name for path in vc.iterdir()) == ["Auxiliary", "Redist", "Tools"]
     assert cl(vc.parent, V38).read_text() == V38
     assert tree(root) == before
+    os.utime(toolset.bin / "cl.exe", (1e9, 1e9))  # As on another runner with the same toolset.
     assert old_bazel.substitute_vc(toolset, tmp_path / "out") == vc
     assert areas(Settings(output_root=tmp_path / "out"))["work"].contents() == [vc.parent]
 

@@ -1,3 +1,5 @@
+"""Fixtures that put a stand-in checkout, Bazel and CUDA on this machine."""
+
 import os
 import sys
 import tomllib
@@ -11,13 +13,29 @@ from tests.support.standin import make_checkout
 from tests.support.tools import ROOT
 from tests.toolchain.machine import script
 
+# It answers with its version, notes its arguments, and links overridden repositories as Bazel does.
+BAZEL = """
+echo bazel VERSION
+case "$1" in --bazelrc=*) rc=${1#*=} ;; *) exit ;; esac
+echo "$@" >> "$(dirname "$0")/bazel.calls"
+external=$(dirname "$rc")/o/external
+mkdir -p "$external"
+sed -n 's/^build --override_repository=//p' "$rc" | while IFS== read -r name folder; do
+  ln -sfn "$folder" "$external/$name"
+done
+"""
+
 
 def make_toolkit(root, cuda, cudnn):
     """The files that XLA looks for, empty."""
     parts = tomllib.loads((ROOT / "build_support/toolchain/cuda.toml").read_text())["part"]
     patterns = [pattern for part in parts for pattern in part.get("linux", [])]
     for pattern in [*patterns, f"lib/libcudnn.so.{cudnn[0]}"]:
-        name = pattern.format(include="include", lib="lib").replace("**/", "").replace("*", "1")
+        name = (
+            pattern.format(include="include", lib="lib", nvvm="nvvm")
+            .replace("**/", "")
+            .replace("*", "1")
+        )
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
     script(root / "bin/nvcc", f"echo 'Cuda compilation tools, release {cuda}, V{cuda}.105'")
@@ -39,7 +57,7 @@ def standin(tmp_path, monkeypatch):
 
     def make(version="0.4.30", folder="jax", cuda="12.1", **options):
         release = nearest(version)
-        script(tmp_path / "bin/bazel", f"echo bazel {release.bazel}")
+        script(tmp_path / "bin/bazel", BAZEL.replace("VERSION", release.bazel))
         cudnn = [*release.cudnn[cuda[:2]].split("."), "1", "1"][:3]
         make_toolkit(tmp_path / "cuda", cuda, ".".join(cudnn))
         return make_checkout(tmp_path / folder, version, **options)

@@ -1,0 +1,106 @@
+"""One compile step: configure Bazel, find early what can be found early, and run the command."""
+
+import dataclasses
+import time
+
+from build_support.base import console, files
+from build_support.bazel import overrides
+from build_support.bazel.events import ActionCounter
+from build_support.builder import cost
+from build_support.builder.cell import CellWork, OutOfMemoryError
+from build_support.plan.commands import Invocation, Places, invocation, module_of, uses_bzlmod
+from build_support.plan.steps import Step
+
+
+class Compilation:
+    def __init__(self, work: CellWork, step: Step, places: Places) -> None:
+        self._work, self._step, self._places = work, step, places
+        self._spec, self._server, self._workspace = work.spec, work.server, work.workspace
+        self._jobs = cost.jobs(work.run.settings)
+        self._overrides = places.overriding(work.spec)
+        self._canonical: dict[str, str] = {}  # Bazel's own name for each replaced repository.
+        self._command = invocation(work.spec, step.roles, places)
+        self.env: dict[str, str] = {}
+
+    def configure(self) -> None:
+        self._write_rc(self._command)
+        if not self._overrides:
+            return
+        spec, paths = self._spec, self._overrides
+        self._canonical = overrides.canonical_names(spec, paths, self._server.ask)
+        lines = [
+            ("build", f"--override_repository={self._canonical[name]}={path}")
+            for name, path in paths.items()
+            if uses_bzlmod(spec) and not module_of(spec, name)
+        ]
+        if lines:
+            last = (*self._command.last_bazelrc, *lines)
+            self._write_rc(dataclasses.replace(self._command, last_bazelrc=last))
+
+    def prove(self) -> None:
+        """Have build.py write its settings, and make sure that Bazel reads our repositories."""
+        if not self._spec.compile.command:
+            self._work.stream([*self._command.argv, "--configure_only"], self.env)
+        if self._overrides:
+            base, ask = self._workspace.output_base, self._server.ask
+            overrides.prove(self._spec, self._overrides, self._canonical, base, ask)
+
+    def analyse(self) -> None:
+        goals = self._work.plan.goals(self._command)
+        self._work.stream([*self._server.command, "build", "--nobuild", *goals], self.env)
+
+    def run(self) -> None:
+        """If memory runs out, it goes on with half as many jobs."""
+        while True:
+            try:
+                return self._attempt()
+            except OutOfMemoryError:
+                if self._jobs == 1:
+                    raise
+                self._jobs //= 2
+                console.warn(f"The machine ran out of memory. Going on with --jobs {self._jobs}.")
+                for wheel in self._workspace.output.iterdir():
+                    files.remove(wheel)
+
+    def _attempt(self) -> None:
+        work, command = self._work, self._command
+        # From 0.7.1, build.py copies wheels out of here by pattern, even earlier builds'.
+        files.remove(self._workspace.source / "bazel-bin" / "jaxlib" / "tools" / "dist")
+        counter, started = ActionCounter(self._workspace.events), time.monotonic()
+        try:
+            self.configure()
+            self._fail_early()
+            if work.run.dev:
+                bazel = self._server.without_shutdown().as_posix()
+                places = dataclasses.replace(self._places, bazel=bazel)
+                command = invocation(self._spec, self._step.roles, places)
+            for argv in (*command.earlier_steps, command.argv):
+                work.stream(argv, self.env, counter.feed)
+        except BaseException:
+            if not work.run.dev:
+                self._server.stop()  # First, or it would write its event file again.
+            raise
+        finally:
+            work.report.actions(counts := counter.finish())
+        if not counts.executed_remotely:
+            seconds = time.monotonic() - started
+            cost.learn(self._spec.package, counts.executed, seconds * self._jobs)
+
+    def _fail_early(self) -> None:
+        """build.py calls Bazel for each wheel, so a fault in the last would show after hours."""
+        rc_text = self._workspace.rc_file.read_bytes()
+        proven = self._workspace.folder / "proven.bazelrc"
+        if self._work.run.dev and proven.exists() and proven.read_bytes() == rc_text:
+            return
+        several = len(self._command.makes) > 1 and self._spec.package.follows_releases
+        analyse = several and not self._spec.compile.command
+        if analyse or self._overrides:
+            self.prove()
+        if analyse:
+            self.analyse()
+        files.write_atomically(proven, rc_text)
+
+    def _write_rc(self, command: Invocation) -> None:
+        work = self._work
+        toolchain, warn = work.run.toolchain(work.plan, gpu=self._step.gpu), work.report.cache_fails
+        self.env = self._server.configure(work.plan, toolchain, command, self._jobs, warn)

@@ -1,0 +1,55 @@
+"""`build --dev`: from an edit to an import, with as little as possible in between."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from build_support.base import console, environment, files, process
+from build_support.base.errors import UsageError
+from build_support.base.paths import venv_python
+from build_support.builder.cell import CellWork, Made
+from build_support.config.settings import Settings
+from build_support.toolchain import probe
+
+
+def active_python() -> Path:
+    for prefix in probe.from_variables("VIRTUAL_ENV", "CONDA_PREFIX"):
+        for python in (venv_python(prefix), prefix / "python.exe"):
+            if python.is_file():
+                return python
+    raise UsageError(
+        "--dev installs into the active virtual environment, and none is active.",
+        "Make one with `python -m venv .venv`, and activate it.",
+    )
+
+
+def for_active_python(settings: Settings) -> Settings:
+    question = (
+        "import sys, sysconfig; print('%d.%d' % sys.version_info[:2]"
+        " + 't' * bool(sysconfig.get_config_var('Py_GIL_DISABLED')))"
+    )
+    series = (probe.ask(active_python(), "-I", "-c", question) or "").strip()
+    if settings.python not in ((), (series,)) or len(settings.cuda) != 1:
+        raise UsageError(
+            f"--dev builds one cell, for the active environment's Python {series}.",
+            "Name one --cuda, and leave --python out.",
+        )
+    return replace(settings, python=(series,), verify="static", skip_published=False)
+
+
+def install(work: CellWork, wheels: Made) -> None:
+    target = active_python()
+    pip: list[str | Path] = [venv_python(work.workspace.venv), "-m", "pip", "--python", target]
+    pip += ["install", "--quiet", "--no-compile", "--disable-pip-version-check"]
+    # An edit need not change a wheel's version, so pip is told to replace what is there.
+    commands = [[*pip, "--force-reinstall", "--no-deps", *wheels.values()]]
+    # Their dependencies are looked up only for an environment or a version that is new.
+    state, stamp = f"{target} {work.spec.source.version}", work.workspace.folder / "dev-target"
+    if not stamp.exists() or stamp.read_bytes() != os.fsencode(state):
+        commands.append([*pip, *wheels.values()])
+    for command in commands:
+        failure = f"pip cannot install the wheels into {target}"
+        process.check(command, env=environment.inherited(), failure=failure)
+    files.write_atomically(stamp, os.fsencode(state))
+    console.say(f"Installed into {target}. `jax-wheels stop` ends Bazel's server.")

@@ -1,0 +1,95 @@
+"""What is worth knowing of a cell before it is built. `plan` and `build` both say it."""
+
+import platform as host
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.version import Version
+
+from build_support.base.platforms import is_linux
+from build_support.base.versions import numbers
+from build_support.plan.bazelrc import UPSTREAMS_CONFIGS
+from build_support.plan.rc_syntax import options
+from build_support.plan.spec import BuildSpec, glibc_of
+from build_support.plan.steps import CellPlan
+from build_support.releases.machines import systems_below
+from build_support.source import git
+from build_support.toolchain import conda_compiler
+from build_support.toolchain.tools import Toolchain
+
+_ABSOLUTE_PATH = re.compile(r"(?:^|[=,@ ]|-[A-Za-z]+|file://)((?:/|[A-Za-z]:[\\/])[^,=\s]+)")
+# Options that name a tool, whose version the build record holds.
+_TOOL_OPTION = re.compile(r"_env=(PATH|CC|CXX|\w*COMPILER\w*|LOCAL_CUD(A|NN)_PATH)=|--shell_exec")
+
+
+def notes(plan: CellPlan) -> Iterator[str]:
+    spec = plan.spec
+    for problem in spec.problems:
+        if problem.mend:
+            yield f"Mend {problem.name}: {problem.cause} ({problem.source})."
+    if spec.source.patches_xla:
+        names = ", ".join(spec.release.xla_patches)
+        yield f"JAX's own patches go into a copy of your XLA: {names}."
+    if distance := xla_distance(spec):
+        yield distance
+
+
+def newer_release(plan: CellPlan) -> str | None:
+    """Only where the user has left the choice of JAX to us."""
+    from build_support.builder.planning import newest_fitting
+
+    settings = plan.request.settings
+    if settings.jax or settings.profile or not plan.spec.source.is_listed_release:
+        return None
+    newest = newest_fitting(settings, plan.cell)
+    if isinstance(newest, CellPlan) and Version(newest.spec.source.version) > Version(
+        plan.spec.source.version
+    ):
+        return f"{newest.request.title} is newer, and {newest.status} for this cell: --jax latest"
+    return None
+
+
+def xla_distance(spec: BuildSpec) -> str | None:
+    xla, pinned = spec.source.trees.get("xla"), spec.release.xla
+    if (
+        not (xla and xla.present and pinned and spec.package.follows_releases)
+        or xla.commit == pinned
+    ):
+        return None
+    if not xla.commit or not (counts := git.distance(xla.path, pinned)):
+        return f"JAX pins the XLA commit {pinned}, which the history of {xla.path} does not hold."
+    return f"Your XLA is {counts[0]} commits behind and {counts[1]} ahead of JAX's pin, {pinned}."
+
+
+def linux_level(spec: BuildSpec, tools: Toolchain) -> str | None:
+    """Which systems the wheels will install on."""
+    if not is_linux(spec.cell.platform):
+        return None
+    level, way = glibc_of(spec.release.on[spec.cell.platform].tag), ""
+    compiler = tools.usable("compiler") if tools.needs.is_for_this_host else None
+    if spec.compile.glibc:
+        level = spec.compile.glibc
+    elif compiler and not conda_compiler.is_ours(compiler.path):
+        way = f" To serve them: --manylinux 2_{level}"
+        level = max([level, *numbers(host.libc_ver()[1])[1:2]])
+    if not (shut_out := systems_below(level)):
+        return f"The wheels will be manylinux_2_{level}, which every common Linux installs."
+    return f"The wheels may need manylinux_2_{level}, which shuts out {', '.join(shut_out)}.{way}"
+
+
+def unseen_input(plan: CellPlan) -> str | None:
+    """Something that reaches the compiler, and whose contents the build key does not cover."""
+    compile, source = plan.spec.compile, plan.spec.source
+    texts = [flag for flag in compile.flags if not _TOOL_OPTION.search(flag)]
+    texts += [*compile.requirements, *(word for step in compile.steps for word in step[1:])]
+    texts += compile.env.values()
+    # Whether JAX turns one of its own configs on is not for us to know.
+    texts += [
+        option
+        for command, option in options(source.bazelrc)
+        if command.partition(":")[2] in UPSTREAMS_CONFIGS and option.startswith("--override_")
+    ]
+    paths = (Path(path) for text in texts for path in _ABSOLUTE_PATH.findall(text))
+    found = next((path for path in paths if len(path.parts) > 1 and path.exists()), None)
+    return f"reuse is off, since the build key cannot see what {found} holds" if found else None

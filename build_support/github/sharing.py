@@ -1,0 +1,57 @@
+"""Gives each wheel that several jobs need to one of them.
+
+Most of jaxlib's actions are the PJRT's too. So jaxlib costs least in a job that compiles a PJRT
+anyway: there it adds a few hundred actions, where a job of its own would run nearly four thousand.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from build_support.base import console
+from build_support.base.platforms import variant_of
+from build_support.builder import finished
+from build_support.github import workflow
+from build_support.plan.steps import CellPlan
+from build_support.wheels.name import WheelName
+
+
+def left_to_others(jobs: dict[str, list[CellPlan]]) -> dict[str, list[str]]:
+    """By job, the names of the wheels that another job compiles."""
+
+    def first_served(name: str) -> tuple[bool, bool]:
+        plans = jobs[name]
+        # JAX's tests need the whole set at hand.
+        return not any(p.request.settings.jax_tests for p in plans), not plans[0].cell.gpu
+
+    owners: dict[str, str] = {}
+    left: dict[str, list[str]] = {name: [] for name in jobs}
+    for name in sorted(jobs, key=first_served):
+        for plan in jobs[name]:
+            for wheel in plan.wheels:
+                # Packaging jax or fetching jaxlib takes seconds, and lets a job run its wheels.
+                compiled = wheel.role != "jax" and not wheel.official
+                if compiled and owners.setdefault(wheel.key, name) != name:
+                    left[name] += [] if plan.request.settings.jax_tests else [str(wheel.name)]
+    return {name: list(dict.fromkeys(names)) for name, names in left.items()}
+
+
+def without(plans: Iterable[CellPlan], left: str) -> list[CellPlan]:
+    """The plans of one job, without the wheels that it leaves to others."""
+    names = left.split(",")
+    own = [replace(p, wheels=tuple(w for w in p.wheels if str(w.name) not in names)) for p in plans]
+    return [plan for plan in own if plan.wheels]
+
+
+def complete(matrix: str, out: Path) -> None:
+    """Copy each wheel that a job has left to another into that job's variant."""
+    for job in json.loads(matrix)["include"]:
+        for name in filter(None, job["leave"].split(",")):
+            copies = [
+                w for f in out.glob("*/") for w in finished.namesakes(f, WheelName.parse(name))
+            ]
+            if copies:
+                console.say(f"Shared {finished.put(copies[0], out / variant_of(job['cuda']))}")
+            else:
+                workflow.warn(f"{job['name']} lacks {name}, which another job failed to build.")

@@ -1,0 +1,50 @@
+"""GPUs and Linux systems by name, as `machines.toml` lists them."""
+
+import functools
+import re
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+
+import msgspec
+
+from build_support.base.errors import UsageError
+from build_support.base.text import suggest
+
+
+class Machines(msgspec.Struct, frozen=True):
+    gpus: dict[str, list[str]]
+    jetsons: dict[str, str]
+    glibc: dict[int, list[str]]
+
+
+@functools.cache
+def machines() -> Machines:
+    text = Path(__file__).with_suffix(".toml").read_text("utf-8")
+    return msgspec.convert(tomllib.loads(text), Machines, str_keys=True)
+
+
+def gpu_target(name: str, known: Collection[str] = ()) -> str:
+    """`sm_80` for "sm_80", "8.0" or "A100". `known` are the numbers that the toolkit knows."""
+    if name.startswith(("sm_", "compute_")):
+        return name
+    if name[0].isdigit():
+        return f"sm_{name.replace('.', '')}"
+    table = {number: list(map(_squeezed, names)) for number, names in machines().gpus.items()}
+    numbers = [number for number, names in table.items() if _squeezed(name) in names]
+    if not numbers:
+        choices = [choice for names in table.values() for choice in names]
+        raise UsageError(
+            f"`{name}` is no GPU that we know by name.",
+            f"{suggest(_squeezed(name), choices)} Or give its compute capability, as in 8.6.",
+        )
+    return f"sm_{next((number for number in numbers if number in known), numbers[-1])}"
+
+
+def systems_below(glibc: int) -> list[str]:
+    """The common systems that cannot install a wheel for glibc 2.N."""
+    return [name for level, names in machines().glibc.items() if level < glibc for name in names]
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[ -]", "", name).lower()

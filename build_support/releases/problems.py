@@ -1,0 +1,51 @@
+"""Known reasons why a release does not build as it was published, as `problems.toml` lists them."""
+
+import functools
+import tomllib
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+from packaging.specifiers import SpecifierSet
+
+from build_support.base.platforms import PLATFORMS, Platform
+
+
+class Problem(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    name: str
+    cause: str
+    source: str  # The public report, or the upstream file, that shows it.
+
+    # When it strikes
+    releases: str  # A version specifier.
+    platforms: tuple[Platform, ...] = PLATFORMS
+    compilers: tuple[str, ...] = ()  # Empty for any.
+    cuda: str = "*"  # A pattern for the cell's CUDA value.
+
+    # What we do
+    mend: tuple[str, ...] = ()  # Bazel options that cure it.
+    # The mend only lets a build finish. One that finished without it made the same wheel, so the
+    # mend stays out of the build key.
+    same_wheel: bool = False
+    refuse: str = ""  # The cell cannot work, and this is the way on.
+    doubt: str = ""  # The cell is unproven, and this is the way on.
+
+
+@functools.cache
+def problems() -> dict[str, Problem]:
+    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return {name: msgspec.convert(tables[name] | {"name": name}, Problem) for name in tables}
+
+
+@functools.cache
+def problems_of(
+    version: str, platform: Platform, compiler: str | None, cuda: str
+) -> tuple[Problem, ...]:
+    return tuple(
+        problem
+        for problem in problems().values()
+        if version in SpecifierSet(problem.releases)
+        and platform in problem.platforms
+        and (not problem.compilers or compiler in problem.compilers)
+        and fnmatchcase(cuda, problem.cuda)
+    )
