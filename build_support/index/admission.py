@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from build_support.base.errors import Error
 from build_support.index.catalog import Entry, name_of
 from build_support.index.channel import Channel
-from build_support.index.sets import lacking_pjrt
+from build_support.index.places import lacking_pjrt
 
 
 @dataclass

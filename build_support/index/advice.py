@@ -1,5 +1,6 @@
 """What to tell a publisher: how to install the new wheels, and what may surprise their users."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,13 +9,8 @@ from build_support.index.admission import Admission, listing
 from build_support.index.catalog import Entry
 from build_support.index.channel import Channel
 from build_support.index.install import commands, plain_command
-from build_support.index.sets import (
-    build_number,
-    in_order_of_offer,
-    place_of,
-    slot_of,
-    version_of,
-)
+from build_support.index.places import build_number, place_of, slot_of, version_of
+from build_support.index.sets import in_order_of_offer
 from build_support.wheels.systems import glibc_of
 
 
@@ -66,7 +62,8 @@ def _outranked(pairs: list[tuple[Entry, Entry]]) -> Iterator[str]:
     winners = {
         old.path: f"{old.path} over {new.file}"
         for new, old in pairs
-        if "+" in new.file and old.yanked is None and not old.faults and _rank(old) > _rank(new)
+        if _line(old) == _line(new) != "" and _rank(old) > _rank(new)
+        if old.yanked is None and not old.faults
     }
     if winners:
         yield (
@@ -91,6 +88,12 @@ def _repairs(pairs: list[tuple[Entry, Entry]]) -> Iterator[str]:
             + "\nWhoever has installed that version must add `--force-reinstall` for pip, or "
             "`--reinstall` for uv, to get them."
         )
+
+
+def _line(entry: Entry) -> str:
+    """The label without a fork's TIME.gHASH or TIME.COUNT.gHASH: a name for one line of builds."""
+    assert entry.name
+    return re.sub(r"(\.\d+){1,2}\.g[0-9a-f]+$", "", entry.name.version.partition("+")[2])
 
 
 def _rank(entry: Entry) -> tuple[object, ...]:

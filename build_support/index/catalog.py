@@ -38,6 +38,7 @@ class Entry(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True):
     cuda: str | None = None
     cudnn: str | None = None
     gpu_targets: tuple[str, ...] = ()
+    cpu: tuple[str, ...] = ()  # The x86 instructions that it needs, or "native".
     faults: dict[str, str] = {}  # Only a wheel that we found in the store can have any.
     yanked: str | None = None  # The reason, which may be empty.
 

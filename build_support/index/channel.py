@@ -8,7 +8,7 @@ from build_support.index import catalog
 from build_support.index.catalog import CATALOG, METADATA, PRUNED, RECORD, YANKED, Catalog, Entry
 from build_support.index.describe import Described, describe, unfinished
 from build_support.index.links import links_on
-from build_support.index.sets import lacking_pjrt
+from build_support.index.places import lacking_pjrt
 from build_support.index.stores.protocol import WORKERS, Store, each
 from build_support.wheels import record
 from build_support.wheels.report import BadWheelError

@@ -13,7 +13,7 @@ from build_support.index.exposure import leaks
 from build_support.index.intake import has_changed
 from build_support.index.links import links_on
 from build_support.index.pages import FRONT, any_project_folder, by_page, once_each
-from build_support.index.sets import build_number, lacking_pjrt, repaired
+from build_support.index.places import build_number, lacking_pjrt, repaired
 from build_support.index.site import WEBSITE, Site, stored_names
 from build_support.index.stores import existing_store
 from build_support.index.stores.protocol import Store, each

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from build_support.index.address import Address
 from build_support.index.catalog import Entry
 from build_support.index.install import Commands, commands
+from build_support.index.needs import check_command, needs_of
 from build_support.index.sets import WheelSet, in_order_of_offer
 
 # Commands for each system, Python and CUDA, by whether they are nightlies. The table has the rest.
@@ -18,6 +19,8 @@ class Offer:
     wheels: WheelSet
     commands: Commands
     with_nvidia: Commands | None
+    needs: dict[str, str]
+    check: str
 
 
 @dataclass(frozen=True)
@@ -27,24 +30,41 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Group:
+    """One row of buttons. Each earlier choice has its own, so no choice leads to nothing."""
+
+    after: tuple[int, ...]  # The positions chosen in the axes before this one.
+    available: list[int]  # The first is chosen at the start.
+
+
+@dataclass(frozen=True)
 class Chooser:
     axes: dict[str, list[str]]
     cells: list[Cell]  # The first is chosen at the start.
     has_nvidia: bool
 
+    def groups(self, axis: int) -> list[Group]:
+        found: dict[tuple[int, ...], list[int]] = defaultdict(list)
+        for cell in self.cells:
+            found[cell.choice[:axis]].append(cell.choice[axis])
+        return [Group(after, available) for after, available in found.items()]
+
 
 def chooser(entries: list[Entry], address: Address) -> Chooser:
     offers: dict[tuple[str, str, str], list[Offer]] = defaultdict(list)
     counts: Counter[object] = Counter()
-    for found in in_order_of_offer(entries):
-        cell = (found.system, found.python, _cuda(found.variant))
+    sets = in_order_of_offer(entries)
+    only_cuda = all(found.backend in (None, "cuda") for found in sets)
+    for found in sets:
+        cell = (found.system, found.python, _variant_label(found.variant, only_cuda))
         counts[cell, found.version.is_devrelease] += 1
         if counts[cell, found.version.is_devrelease] <= _SHOWN[found.version.is_devrelease]:
             plain, nvidia = commands(found, address), commands(found, address, nvidia=True)
-            offers[cell].append(Offer(found, plain, None if nvidia == plain else nvidia))
+            facts = needs_of(found), check_command(found)
+            offers[cell].append(Offer(found, plain, None if nvidia == plain else nvidia, *facts))
     axes = {
         title: sorted({cell[axis] for cell in offers}, key=_naturally)
-        for axis, title in enumerate(("System", "Python", "CUDA"))
+        for axis, title in enumerate(("System", "Python", "CUDA" if only_cuda else "GPU"))
     }
     cells = [
         Cell(tuple(map(list.index, axes.values(), cell)), shown) for cell, shown in offers.items()
@@ -52,9 +72,9 @@ def chooser(entries: list[Entry], address: Address) -> Chooser:
     return Chooser(axes, cells, any(offer.with_nvidia for c in cells for offer in c.offers))
 
 
-def _cuda(variant: str) -> str:
+def _variant_label(variant: str, only_cuda: bool) -> str:
     if match := re.fullmatch(r"cuda(\d\d)(\d)", variant):
-        return f"{match[1]}.{match[2]}"
+        return f"{'' if only_cuda else 'CUDA '}{match[1]}.{match[2]}"
     return "None (CPU)" if variant == "cpu" else variant or "Other"
 
 

@@ -43,7 +43,7 @@ def describe(file: Path, path: str, uploaded: datetime, beside: Record | None = 
     if entry.name and _role(entry.name.project) == "plugin":
         entry.pjrt = next((line for line in metadata.requires if _role(line) == "pjrt"), None)
     if record:
-        entry.key, entry.origin = record.key, record.origin
+        entry.key, entry.origin, entry.cpu = record.key, record.origin, record.cpu
         entry.cuda, entry.cudnn, entry.gpu_targets = record.cuda, record.cudnn, record.gpu_targets
     elif "+cuda" in entry.file:  # jax-windows-builder's wheels have these facts only as names.
         entry.cuda = _dotted(r"^cuda(\d\d)(\d)$", entry.variant)

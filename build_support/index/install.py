@@ -1,6 +1,5 @@
 """Exact install commands. Anything looser lets an installer pick PyPI's wheel in silence."""
 
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,11 +7,12 @@ from urllib.parse import quote
 
 from packaging.version import Version
 
+from build_support.base.errors import Error
 from build_support.index.address import Address
 from build_support.index.catalog import Entry
 from build_support.index.sets import WheelSet
 from build_support.releases.jax import nearest, releases
-from build_support.releases.packages import project_of
+from build_support.releases.packages import package_named, project_of
 from build_support.wheels.name import WheelName, canonical
 
 
@@ -29,12 +29,19 @@ def _requirements(file_names: Iterable[str], nvidia: bool) -> tuple[dict[str, st
     roles = {
         place.role: (file, place)
         for file, name in names.items()
-        if (place := project_of(name.project)) and place.package == "jax"
+        if (place := project_of(name.project)) and package_named(place.package).base == "jax"
     }
     if not roles:
         return ours, []
     version = Version(names[next(iter(roles.values()))[0]].version).base_version
-    major = roles["plugin"][1].cuda_major if "plugin" in roles else None
+    plugin = roles["plugin"][1] if "plugin" in roles else None
+    if plugin and "pjrt" not in roles and "+" in (file := roles["plugin"][0]):
+        raise Error(
+            f"{file} cannot be installed without the PJRT wheel of its own label.",
+            "Build that with `--wheels pjrt`, or give another one the label with `relabel`.",
+        )
+    # jax's extras name its own plugin, which would be a rival to another family's.
+    major = plugin.cuda_major if plugin and plugin.package == "jax" else None
     extra = f"[cuda{major}]" if nvidia and major and int(major) >= 12 else ""
 
     others = []
@@ -43,7 +50,7 @@ def _requirements(file_names: Iterable[str], nvidia: bool) -> tuple[dict[str, st
         ours[file] = f"jax{extra}=={names[file].version}"
     elif Version(version) >= Version("0.3"):  # Before that, jax and jaxlib counted differently.
         others.append(f"jax{extra}=={version}")
-    if "jaxlib" not in roles and major:
+    if "jaxlib" not in roles and plugin:
         others.append(f"jaxlib=={version}")
     release = nearest(version) or next(iter(releases().values()))
     for project, ceiling in release.ceilings.items():
@@ -56,8 +63,14 @@ def _requirements(file_names: Iterable[str], nvidia: bool) -> tuple[dict[str, st
 class Commands:
     pip: str
     uv: str
-    uv_project: str
+    uv_sources: str  # To add at the end of a uv project's pyproject.toml, before `uv_add`.
+    uv_add: str
     poetry: str
+
+    @property
+    def uv_project(self) -> str:
+        """Both steps in one block, for users' templates."""
+        return f"{self.uv_sources}\n\n# Then run: {self.uv_add}".strip()
 
 
 def commands(wheels: WheelSet, address: Address, *, nvidia: bool = False) -> Commands:
@@ -83,7 +96,8 @@ def commands(wheels: WheelSet, address: Address, *, nvidia: bool = False) -> Com
         pip=f"pip install {address.pip_option(wheels.variant)} {everything}",
         # With `--index`, one nightly jax here would hide every release of jax on PyPI from uv.
         uv=f"uv pip install --find-links {_quoted(flat)} {everything}",
-        uv_project=_uv_project(source, flat, simple, pins, [*by_url, *others]),
+        uv_sources=_uv_sources(source, flat, simple, pins),
+        uv_add=f"uv add {_quoted(*pins, *by_url, *others)}",
         poetry="\n".join(poetry),
     )
 
@@ -96,14 +110,12 @@ def plain_command(wheels: list[Entry], address: Address) -> str:
     return f"pip install {address.pip_option(wheels[0].variant)} {pins}"
 
 
-def _uv_project(name: str, flat: str, simple: str | None, pins: list[str], rest: list[str]) -> str:
-    lines = ["dependencies = [", *(f"  {json.dumps(item)}," for item in [*pins, *rest]), "]"]
-    if pins:
-        lines += ["", "[tool.uv.sources]"]
-        lines += [f'{re.split(r"[=[]", pin)[0]} = {{ index = "{name}" }}' for pin in pins]
-        lines += ["", "[[tool.uv.index]]", f'name = "{name}"', f'url = "{simple or flat}"']
-        lines += ["explicit = true"] if simple else ['format = "flat"', "explicit = true"]
-    return "\n".join(lines)
+def _uv_sources(name: str, flat: str, simple: str | None, pins: list[str]) -> str:
+    """It opens no table that a project may have already, since TOML refuses a second one."""
+    index = f'[[tool.uv.index]]\nname = "{name}"\nurl = "{simple or flat}"\nexplicit = true'
+    index += "" if simple else '\nformat = "flat"'
+    sources = [f'[tool.uv.sources.{re.split(r"[=[]", pin)[0]}]\nindex = "{name}"' for pin in pins]
+    return "\n\n".join([index, *sources]) if pins else ""
 
 
 def _quoted(*words: str) -> str:

@@ -11,6 +11,7 @@ from build_support.index.admission import Admission, listing
 from build_support.index.batch import LocalWheel
 from build_support.index.catalog import METADATA, RECORD, Entry
 from build_support.index.channel import Channel
+from build_support.index.places import LAYERS, layer_of
 from build_support.index.stores.protocol import Progress, Store, each
 from build_support.wheels.record import sidecar
 
@@ -21,10 +22,10 @@ def store_all(channel: Channel, admission: Admission, put: Callable[[Entry], Non
     require_intact(channel.store, earlier)
     for path, reason in admission.yanks.items():
         channel.set_yanked(path, reason)
-    for plugins in (False, True):
-        each(put, [e for e in admission.new if bool(e.pjrt) == plugins], channel.store.remote)
+    for layer in LAYERS:
+        each(put, [e for e in admission.new if layer_of(e) == layer], channel.store.remote)
         for path, first in admission.shared:
-            if bool(first.pjrt) == plugins:
+            if layer_of(first) == layer:
                 copy(channel, path, channel, channel.entries[first.path])
 
 

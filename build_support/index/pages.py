@@ -4,11 +4,13 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import date
 from typing import Any
 from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
+from packaging.version import Version
 
 from build_support.base import paths
 from build_support.base.errors import UsageError
@@ -17,7 +19,7 @@ from build_support.config.index import IndexSettings
 from build_support.index.address import PLACEHOLDER, Address
 from build_support.index.catalog import Entry
 from build_support.index.chooser import chooser
-from build_support.index.sets import is_canary
+from build_support.index.places import is_canary, layer_of, version_of
 from build_support.wheels.name import canonical
 
 FRONT = "index.html"
@@ -51,7 +53,7 @@ def by_page(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
             variants[f"{entry.variant}/{FRONT}"].append(entry)
             if "bad-name" not in entry.faults:
                 projects[project_folder(entry.path) + FRONT].append(entry)
-    return dict(sorted(projects.items(), key=lambda page: bool(page[1][-1].pjrt))) | variants
+    return dict(sorted(projects.items(), key=lambda page: layer_of(page[1][0]))) | variants
 
 
 def once_each(entries: Iterable[Entry]) -> list[Entry]:
@@ -66,6 +68,11 @@ def once_each(entries: Iterable[Entry]) -> list[Entry]:
 
 def _standing(entry: Entry) -> tuple[bool, float]:
     return entry.yanked is not None, entry.uploaded.timestamp()
+
+
+def _newness(entry: Entry) -> tuple[date, Version]:
+    """One day's uploads come in the order of their names, so their versions decide."""
+    return entry.uploaded.date(), version_of(entry.name.version if entry.name else "0")
 
 
 class Renderer:
@@ -105,7 +112,7 @@ class Renderer:
             )
 
     def for_people(self, entries: list[Entry], base: str | None, address: Address) -> Page:
-        wheels = sorted(once_each(entries), key=lambda entry: entry.uploaded, reverse=True)
+        wheels = sorted(once_each(entries), key=_newness, reverse=True)
         variants: dict[str, str] = defaultdict(str)
         for entry in entries:
             variants[entry.file] = f"{variants[entry.file]} {entry.variant}".strip()

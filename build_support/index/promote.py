@@ -12,9 +12,10 @@ from build_support.index.admission import Admission, admit, listing
 from build_support.index.catalog import PROMOTED, Entry
 from build_support.index.channel import Channel
 from build_support.index.intake import copy, require_intact, store_all
+from build_support.index.places import place_of, repaired
 from build_support.index.publish import Publication, previewed, publication
 from build_support.index.selection import select
-from build_support.index.sets import place_of, repaired, wheel_sets
+from build_support.index.sets import wheel_sets
 from build_support.index.site import Site
 from build_support.index.stores import existing_store, open_store
 

@@ -9,10 +9,11 @@ from build_support.base.errors import UsageError
 from build_support.config.index import RELEASES, IndexSettings
 from build_support.index.catalog import Entry
 from build_support.index.channel import Channel
-from build_support.index.sets import place_of, version_of
+from build_support.index.places import LAYERS, layer_of, place_of, release_for, version_of
 from build_support.index.site import Site
 from build_support.index.stores import existing_store
 from build_support.index.stores.protocol import each
+from build_support.releases.packages import package_named
 
 
 def prune(settings: IndexSettings, keep: int, *, act: bool) -> list[Entry]:
@@ -27,11 +28,11 @@ def prune(settings: IndexSettings, keep: int, *, act: bool) -> list[Entry]:
     site = Site(store, settings)
     with site.editing() as channel:
         doomed = _old_nightlies(channel.stored(), keep)
-        # Plugins leave the pages and the store before anything that they need is touched.
-        each(channel.set_pruned, [entry for entry in doomed if entry.pjrt], store.remote)
-        if channel.leftovers():
-            site.commit(channel)
-        each(channel.set_pruned, [entry for entry in doomed if not entry.pjrt], store.remote)
+        # A wheel leaves the pages and the store before anything that it needs is touched.
+        for layer in reversed(LAYERS):
+            if channel.leftovers():
+                site.commit(channel)
+            each(channel.set_pruned, [e for e in doomed if layer_of(e) == layer], store.remote)
     return doomed
 
 
@@ -40,8 +41,13 @@ def _old_nightlies(entries: list[Entry], keep: int) -> list[Entry]:
     for entry in entries:
         if entry.name and version_of(entry.name.version).is_devrelease:
             place = place_of(entry)
-            family = place.package if place else canonicalize_name(entry.name.project)
-            night = version_of(entry.name.version.partition("+")[0])
+            family = (
+                package_named(place.package).base
+                if place
+                else canonicalize_name(entry.name.project)
+            )
+            public = entry.name.version.partition("+")[0]
+            night = version_of(release_for(public) if place else public)
             nights[entry.variant, family].setdefault(night, []).append(entry)
     doomed = []
     for wheels in nights.values():

@@ -13,7 +13,7 @@ from build_support.index.batch import read_batch
 from build_support.index.catalog import Entry
 from build_support.index.channel import Channel
 from build_support.index.intake import store_all, upload
-from build_support.index.sets import is_canary
+from build_support.index.places import is_canary
 from build_support.index.site import Site
 from build_support.index.stores import open_store
 from build_support.index.stores.protocol import Store

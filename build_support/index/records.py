@@ -57,7 +57,7 @@ def facts_of(found: Record) -> Facts:
     """One line for each fact, such as `commits: xla`. Whatever a record gains shows up here."""
     facts: Facts = {}
     for name, value in msgspec.to_builtins(found).items():
-        title = name.replace("gpu_", "GPU ").replace("_", " ")
+        title = name.replace("gpu_", "GPU ").replace("cpu", "CPU").replace("_", " ")
         if isinstance(value, dict):
             facts |= {f"{title}: {key}": _text(item) for key, item in value.items()}
         elif value and name != "format":

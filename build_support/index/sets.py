@@ -3,21 +3,24 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
+from typing import NamedTuple
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from build_support.base.platforms import CPU
 from build_support.index.catalog import Entry
 from build_support.index.describe import RENAMED_ONLY
-from build_support.releases.packages import Project, project_of
-
-version_of = functools.cache(Version)
-_project_of = functools.cache(project_of)
+from build_support.index.places import accepts_pjrt, build_number, place_of, release_for, version_of
+from build_support.releases.packages import (
+    GPU_PARTS,
+    Package,
+    Project,
+    package_named,
+)
+from build_support.wheels.systems import systems
 
 _SYSTEMS = {
     "manylinux_x86_64": "Linux x86-64",
@@ -29,7 +32,8 @@ _SYSTEMS = {
     "macosx_x86_64": "macOS x86-64",
 }
 _ANY = "any"
-_JAX = ("jax", _ANY, _ANY)
+# The builds of each project, system and Python, best first.
+_Builds = dict[tuple[Project, str, str], list[Entry]]
 
 
 @dataclass(frozen=True)
@@ -52,128 +56,114 @@ class WheelSet:
         return sum(wheel.size for wheel in self.wheels)
 
     @property
+    def family(self) -> Package:
+        return package_named(self.package)
+
+    @property
+    def backend(self) -> str | None:
+        """The kind of GPU, as JAX names it."""
+        place = place_of(self.main)
+        return (place and place.backend) or ("cuda" if "+cuda" in self.main.file else None)
+
+    @property
     def whole(self) -> bool:
         """PyPI can stand in for the jaxlib of a release, but not for that of a nightly."""
         roles = {place.role for wheel in self.wheels if (place := place_of(wheel))}
-        return "jaxlib" in roles or not self.version.is_devrelease
-
-
-def place_of(entry: Entry) -> Project | None:
-    return _project_of(entry.name.project) if entry.name else None
-
-
-def is_canary(entry: Entry) -> bool:
-    place = place_of(entry)
-    return place is not None and place.package == "canary"
-
-
-def build_number(entry: Entry) -> int:
-    digits = re.match(r"\d+", entry.name.build) if entry.name else None
-    return int(digits[0]) if digits else -1
-
-
-def repaired(entries: list[Entry]) -> set[str]:
-    """The faulty wheels that installers pass over, for a sound one with a higher build tag."""
-
-    def slot(entry: Entry) -> object:
-        name = entry.name
-        return name and (entry.variant, name.project, name.version, name.abi, name.system)
-
-    usable = (entry for entry in entries if not entry.faults and entry.yanked is None)
-    sound = {slot(entry): build_number(entry) for entry in sorted(usable, key=build_number)}
-    return {e.path for e in entries if e.faults and sound.get(slot(e), -1) > build_number(e)}
-
-
-def slot_of(entry: Entry) -> object:
-    """Equal for the wheels among which an installer chooses, given a version with no label."""
-    if not (name := entry.name):
-        return entry.path
-    return entry.variant, name.project, name.version.partition("+")[0], name.abi, name.system
-
-
-def lacking_pjrt(available: Iterable[Entry], wheels: Iterable[Entry]) -> list[Entry]:
-    """The plugins among `wheels` that could not be installed from their variant."""
-    versions: dict[tuple[str, str, str], set[str]] = defaultdict(set)
-    for entry in available:
-        if "pjrt" in entry.file.lower() and (name := entry.name):
-            versions[entry.variant, canonicalize_name(name.project), name.system].add(name.version)
-
-    def is_served(plugin: Entry) -> bool:
-        assert plugin.name
-        # Nearly every pin is exact and spelt as the file is, which saves parsing thousands.
-        project, _, pinned = str(plugin.pjrt).partition("==")
-        if pinned in versions[plugin.variant, project, plugin.name.system]:
-            return True
-        try:
-            wanted = Requirement(str(plugin.pjrt))
-        except InvalidRequirement:
+        if "plugin" in roles and not roles.issuperset(self.family.gpu_parts):
             return False
-        for system in (plugin.name.system, "any"):
-            found = versions[plugin.variant, canonicalize_name(wanted.name), system]
-            own = {plugin.name.version} & found
-            if any(wanted.specifier.contains(v, prereleases=True) for v in chain(own, found)):
-                return True
-        return False
-
-    return [wheel for wheel in wheels if wheel.pjrt and not is_served(wheel)]
+        return "jaxlib" in roles or not self.version.is_devrelease
 
 
 def in_order_of_offer(entries: list[Entry]) -> list[WheelSet]:
     """The sets that can be installed: releases, then nightlies, then the canary."""
     usable = [entry for entry in entries if entry.faults.keys() <= {RENAMED_ONLY}]
     found = [wheels for wheels in wheel_sets(usable) if wheels.whole and not wheels.yanked]
-    return sorted(found, key=lambda s: (s.package == "canary", s.version.is_devrelease))
+    return sorted(found, key=lambda s: (s.family.toolchain_test, s.version.is_devrelease))
+
+
+class _Source(NamedTuple):
+    """What the wheels of one set have in common."""
+
+    variant: str
+    package: str  # A plugin family counts as the package that it runs on.
+    release: str
+    fork: str  # The part of the label that follows the variant's.
 
 
 def wheel_sets(entries: Iterable[Entry], preferred: Container[str] = ()) -> list[WheelSet]:
     """The sets, newest first. Of two builds of one wheel, a `preferred` path is taken first."""
 
-    def preference(entry: Entry) -> tuple[bool, bool, bool, int]:
-        return entry.yanked is None, entry.path in preferred, "+" in entry.file, build_number(entry)
+    def preference(entry: Entry) -> tuple[bool, bool, Version, int]:
+        assert entry.name
+        version = version_of(entry.name.version)
+        return entry.yanked is None, entry.path in preferred, version, build_number(entry)
 
-    # A source is a version and, for a fork, the part of the label that follows the variant's.
-    slots: dict[tuple[str, str, str, str], dict[tuple[str, str, str], Entry]] = defaultdict(dict)
+    sources: dict[_Source, _Builds] = defaultdict(dict)
     for entry in entries:
         if (name := entry.name) and (place := place_of(entry)):
             public, _, label = name.version.partition("+")
-            source = slots[entry.variant, place.package, public, label.partition(".")[2]]
-            python = _ANY if place.role in ("pjrt", "jax") else _python(name.python, name.abi)
-            slot = (place.role, _system(name.platform), python)
-            source[slot] = max(source.get(slot, entry), entry, key=preference)
+            base = package_named(place.package).base
+            source = _Source(entry.variant, base, release_for(public), label.partition(".")[2])
+            python = _python(name.python, name.abi) if place.role in ("jaxlib", "plugin") else _ANY
+            builds = sources[source].setdefault((place, _system(name.platform), python), [])
+            builds.append(entry)
+            if len(builds) > 1:
+                builds.sort(key=preference, reverse=True)
 
     # A monolithic jaxlib's label is fixed, so it does not say which jax was built along with it.
-    jaxes = [(key[:3], source[_JAX]) for key, source in slots.items() if _JAX in source]
+    jaxes = [(source[:3], jax) for source in sources if (jax := _jax(source, sources[source]))]
     newest_jax = dict(sorted(jaxes, key=lambda item: _rank(item[1])))
-
-    found = []
-    for (variant, package, public, _), source in slots.items():
-        stock = slots.get((variant, package, public, ""), {})
-        for (role, system, python), main in source.items():
-            jax = source.get(_JAX)
-            if role == "plugin":
-                pjrt = source.get(("pjrt", system, _ANY)) or source.get(("pjrt", _ANY, _ANY))
-                if not pjrt:
-                    continue
-                key = ("jaxlib", system, python)
-                members = [source.get(key) or _if_upstream(stock.get(key)), main, pjrt]
-            elif role == "jaxlib" and "+cuda" in main.file:
-                jax, members = newest_jax.get((variant, package, public)), [main]
-            elif role == "jaxlib" and not variant.startswith("cuda"):
-                members = [main]
-            else:
-                continue
-            assert main.name
-            wheels = tuple(filter(None, [jax, *members]))
-            version = version_of(main.name.version)
-            rivalled = not jax and (variant, package, public) in newest_jax
-            found.append(
-                WheelSet(variant, system, python, package, main, version, wheels, rivalled)
-            )
+    found: list[WheelSet] = []
+    for source, slots in sources.items():
+        stock = sources.get(source._replace(fork=""), {})
+        found += _sets_of(source, slots, stock, newest_jax.get(source[:3]))
     return sorted(found, key=_recency, reverse=True)
 
 
+def _sets_of(
+    source: _Source, own: _Builds, stock: _Builds, newest_jax: Entry | None
+) -> Iterator[WheelSet]:
+    def builds(project: Project, system: str, python: str = _ANY) -> Iterator[Entry]:
+        """Best first. A fork may take upstream's own wheels, but not our build of the release."""
+        keys = ((project, system, python), (project, _ANY, python))
+        yield from (entry for key in keys for entry in own.get(key, ()))
+        yield from (entry for key in keys for entry in stock.get(key, ()) if "+" not in entry.file)
+
+    for (place, system, python), (main, *_) in own.items():
+        jax = _jax(source, own)
+        if place.role == "plugin":
+            pjrts = builds(place.partner("pjrt"), system)
+            pjrt = next((p for p in pjrts if p.name and accepts_pjrt(main, p.name.version)), None)
+            if not pjrt:
+                continue
+            jaxlib = next(builds(place.partner("jaxlib"), system, python), None)
+            members = [jaxlib, main, pjrt, next(builds(place.partner("loader"), system), None)]
+        elif place.role == "jaxlib" and "+cuda" in main.file:
+            jax, members = newest_jax, [main]
+        elif place.role == "jaxlib" and not _is_for_a_gpu(source, own):
+            members = [main]
+        else:
+            continue
+        assert main.name
+        wheels, version = tuple(filter(None, [jax, *members])), version_of(main.name.version)
+        rivalled = not jax and newest_jax is not None
+        yield WheelSet(
+            source.variant, system, python, place.package, main, version, wheels, rivalled
+        )
+
+
+def _jax(source: _Source, slots: _Builds) -> Entry | None:
+    return next(iter(slots.get((Project(source.package, "jax"), _ANY, _ANY), ())), None)
+
+
+def _is_for_a_gpu(source: _Source, slots: _Builds) -> bool:
+    """There, a jaxlib with no plugin is half a set, which would run on the CPU in silence."""
+    named_so = source.variant.startswith(tuple(systems().backends))
+    return named_so or (source.variant != CPU and any(p.role in GPU_PARTS for p, _, _ in slots))
+
+
 def _recency(found: WheelSet) -> tuple[Version, bool, tuple[Version, datetime]]:
-    return version_of(found.version.public), found.variant != "cpu", _age(found.main)
+    return version_of(found.version.public), found.variant != CPU, _age(found.main)
 
 
 def _rank(entry: Entry) -> tuple[bool, tuple[Version, datetime]]:
@@ -184,10 +174,6 @@ def _age(entry: Entry) -> tuple[Version, datetime]:
     """A fork's label ends in TIME.gHASH or TIME.COUNT.gHASH, and the hash says nothing of age."""
     assert entry.name
     return version_of(re.sub(r"(?<=\d)\.g[0-9a-f]+$", "", entry.name.version)), entry.uploaded
-
-
-def _if_upstream(entry: Entry | None) -> Entry | None:
-    return entry if entry and "+" not in entry.file else None
 
 
 @functools.cache

@@ -1,6 +1,8 @@
 """A person's machine, with a stand-in for PyPI that offers the wrong jaxlib."""
 
+import html
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -45,6 +47,11 @@ def stand_in_pypi(folder):
     publish(IndexSettings(to=str(folder)), folder / "dist")
     with serving(folder) as url:
         yield f"{url}/unstable/all/simple/"
+
+
+def shown_on(page, start):
+    """The first command on a page that starts so."""
+    return html.unescape(re.search(rf"<code>({start}.*?)</code>", page)[1])
 
 
 class Machine:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import socket
+import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -19,7 +21,7 @@ from build_support.index.publish import publish
 from build_support.index.stores import open_store
 from tests.index.helpers import contents, links, make_set
 from tests.support.azurite import KEY, azurite, token
-from tests.support.tools import jax_wheels
+from tests.support.tools import ROOT, jax_wheels
 from tests.support.wheels import make_wheel
 
 pytestmark = pytest.mark.slow
@@ -178,3 +180,29 @@ def test_an_entra_sign_in_publishes_and_its_failure_is_explained(dist, wheel, tm
         az.write_text("#!/bin/sh\necho \"Please run 'az login'\" >&2; exit 1\n")
         failed = jax_wheels(*command, "--credential", "azure-cli", env=env, expect=1)
         assert "az login" in failed.stderr
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"), [(500, "answers with HTTP 500"), ("drop", "cannot be reached")]
+)
+def test_a_failure_to_read_a_page_back_is_not_taken_for_privacy(
+    on_azure, proxy, dist, wheel, trouble, cause, capsys
+):
+    proxy.rule = lambda method, path: trouble if method == "GET" and "/simple/" in path else None
+    (command,) = publish(on_azure, dist).install
+    assert "--find-links" in command
+    said = capsys.readouterr().err
+    assert f"tool/index.html {cause}" in said
+    assert "--public-access" not in said
+
+
+def test_a_server_that_never_answers_is_named_while_we_wait(dist, wheel):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/wheels"
+        text = f"AccountName=wheels;AccountKey={KEY};BlobEndpoint={url}"
+        env = {**os.environ, azure_account.CONNECTION_STRING: text}
+        command = [sys.executable, "-m", "build_support", "publish", dist]
+        with subprocess.Popen(command, cwd=ROOT, env=env, stderr=subprocess.PIPE, text=True) as run:
+            said = run.stderr.readline()
+            run.kill()
+    assert said.startswith(f"Waiting for {url}/unstable to answer")

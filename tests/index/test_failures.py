@@ -24,9 +24,17 @@ from build_support.index.promote import promote
 from build_support.index.prune import prune
 from build_support.index.publish import publish
 from build_support.index.stores import lease, open_store
-from build_support.index.stores.folder import FolderStore
 from build_support.index.yank import yank
-from tests.index.helpers import assert_links_hold, files_on, make_set, renamed_only
+from tests.index.helpers import (
+    KilledError,
+    assert_links_hold,
+    assert_plugins_have_their_pjrt,
+    contents,
+    fail_at,
+    files_on,
+    make_set,
+    renamed_only,
+)
 from tests.support.tools import ROOT, jax_wheels
 from tests.support.wheels import make_wheel
 
@@ -38,30 +46,14 @@ JOBS = {
 }
 
 
-class KilledError(Exception):
-    pass
-
-
-def fail_at(number, patch):
-    """Make the store's operations fail from that one on."""
-    count = itertools.count()
-
-    def failing(real):
-        def operation(*arguments):
-            if next(count) >= number:
-                raise KilledError
-            return real(*arguments)
-
-        return operation
-
-    for name in ("names", "stream", "fetched", "write", "add", "copy", "delete"):
-        patch.setattr(FolderStore, name, failing(getattr(FolderStore, name)))
+OPERATIONS = ("names", "stream", "fetched", "write", "add", "copy", "delete")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("job", JOBS)
 def test_a_failure_at_any_operation_breaks_no_link_and_a_rerun_finishes(in_folder, dist, job):
     make_wheel(dist / "cuda121", "jax", "1.dev1")
+    make_set(dist, "1.dev1")
     make_set(dist, "1.dev2")
     publish(in_folder, dist)
     make_set("new", "2")
@@ -79,13 +71,14 @@ def test_a_failure_at_any_operation_breaks_no_link_and_a_rerun_finishes(in_folde
         shutil.rmtree(site)
         shutil.copytree("start", site)
         with pytest.MonkeyPatch.context() as patch:
-            fail_at(number, patch)
+            fail_at(number, patch, open_store(in_folder), OPERATIONS)
             try:
                 JOBS[job](in_folder)
                 break
             except KilledError:
                 pass
         assert_links_hold(store)
+        assert_plugins_have_their_pjrt(contents(store))
         JOBS[job](in_folder)
         assert (store.names(), check(settings).errors) == (expected, []), number
     assert number > 10
@@ -120,7 +113,7 @@ def test_a_yank_that_dies_among_its_pages_can_be_undone(in_folder, dist):
     publish(in_folder, dist)
     for number in range(12):
         with pytest.MonkeyPatch.context() as patch, suppress(KilledError):
-            fail_at(number, patch)
+            fail_at(number, patch, open_store(in_folder), OPERATIONS)
             yank(in_folder, ["1"], [], "why")
         yank(in_folder, ["1"], [], None)
         assert check(in_folder).errors == []

@@ -59,8 +59,10 @@ def install(tool, offer, folder, pypi):
     path = [poetry_folder()] if tool == "poetry" else []
     machine = Machine(folder, pypi, pip=tool == "pip", path=path)
     if tool == "uv_project":
-        machine.project(offer.uv_project)
-        machine.type("uv lock\nuv sync --locked")
+        # A project that is in use has its own dependencies and sources already.
+        own = 'dependencies = []\n\n[tool.uv.sources]\nmine = { path = "mine" }\n\n'
+        machine.project(own + offer.uv_sources)
+        machine.type(f"{offer.uv_add}\nuv sync --locked")
     else:
         if tool == "poetry":
             machine.project(f'[[tool.poetry.source]]\nname = "main"\nurl = "{pypi}"\n')
@@ -97,7 +99,8 @@ def test_a_renamed_only_wheel_installs_and_so_does_its_repair(on_azure, dist, tm
     put(open_store(on_azure), f"cuda121/{old.name}", old.read_bytes())
     publish(on_azure, None)
     expected = {"jax": "0.4.13", "jaxlib": "0.4.13", "numpy": "1.26", "scipy": "1.12"}
-    assert install("pip", shown(on_azure)[0], tmp_path / "before", pypi) == expected
+    for tool in ("pip", "uv_project"):
+        assert install(tool, shown(on_azure)[0], tmp_path / tool, pypi) == expected
     relabel = ["--label", "cuda12.cudnn89", "--build-tag", "1", "--out", dist / "cuda121"]
     jax_wheels("relabel", old, *relabel)
     publish(on_azure, dist)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ import pytest
 import requests
 
 from build_support.toolchain import conda
+from tests.support.servers import free_port
 from tests.support.tools import CACHE, cached
 
 VERSION = "2025.01.20"
@@ -69,11 +69,6 @@ def minio(folder):
     finally:
         process.kill()
         process.wait()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def _is_ready(server):

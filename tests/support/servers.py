@@ -68,6 +68,11 @@ class Proxy(Quiet):
                 peers[ready[0]].sendall(data)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def serving(handler, tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
