@@ -16,6 +16,7 @@ import pkgutil
 import platform
 import re
 import sys
+import sysconfig
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -33,7 +34,7 @@ def survey() -> dict[str, Any]:
             packages.setdefault(name, _facts(package))  # The first on the path gets imported.
     return {
         "python": platform.python_version(),
-        "system": platform.platform(),
+        "system": " ".join([sysconfig.get_platform(), *platform.libc_ver()]).strip(),
         "packages": packages,
     }
 
@@ -138,8 +139,12 @@ def driver() -> dict[str, Any]:
         cuda.cuDeviceGetAttribute(ctypes.byref(minor), 76, number)
         target = f"sm_{major.value}{minor.value}"
         gpus.append({"name": title.value.decode(errors="replace"), "target": target})
-    release = f"{version.value // 1000}.{version.value % 1000 // 10}"
+    release = _cuda_release(version.value)
     return {"file": _file_of(name) or name, "error": code, "cuda": release, "gpus": gpus}
+
+
+def _cuda_release(number: int) -> str:
+    return f"{number // 1000}.{number % 1000 // 10}"
 
 
 def libraries(wanted: list[list[Any]], modules: list[str], start_plugins: bool) -> dict[str, Any]:
@@ -188,6 +193,9 @@ def _attempt(name: str, places: list[str]) -> dict[str, str]:
 def _version(library: ctypes.CDLL, name: str) -> str:
     """Most of NVIDIA's libraries answer to NAMEGetProperty, even without a GPU."""
     stem = re.sub(r"^lib|(64_|\.so).*", "", name)
+    number = ctypes.c_int()
+    if stem == "cudart" and not library.cudaRuntimeGetVersion(ctypes.byref(number)):
+        return _cuda_release(number.value)
     if not (function := getattr(library, f"{stem}GetProperty", None)):
         return ""
     parts = [ctypes.c_int() for _ in range(3)]

@@ -26,6 +26,8 @@ from build_support.wheels.report import Finding
 # How long each question may take. A driver can take minutes to compile PTX for a newer GPU.
 SECONDS = {"survey": 120, "driver": 60, "libraries": 180, "extensions": 180, "pjrt": 180}
 _LONGEST = 600
+# Here `explain` guesses at what the earlier links have already tested.
+_GUESSES = ("cuda-library-will-not-load", "backend-not-registered", "no-cuda-plugin")
 ILLEGAL_INSTRUCTION = "it crashed on an instruction that this CPU lacks"
 _ILLEGAL_INSTRUCTION_CODES = (-signal.SIGILL, 0xC000001D)
 
@@ -42,6 +44,8 @@ class ProbeError(Error):
         known = explain_text(self.printed)
         if not known.known:
             return Finding("fail", name, self.cause, fix)
+        if known.name in _GUESSES:
+            return Finding("fail", name, known.evidence[-1], fix)
         # Whoever reads this is running the command that `explain` may advise.
         advice = re.sub(r"\s*[^.]*verify --installed[^.]*\.", "", known.fix)
         return Finding("fail", name, f"{known.cause}\n{known.evidence[-1]}", advice or fix)
