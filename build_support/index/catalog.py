@@ -9,8 +9,8 @@ import msgspec
 from build_support.base.errors import Error
 from build_support.base.formats import decode_versioned
 from build_support.index.stores.protocol import Store
-from build_support.wheels.fault import BadWheelError
 from build_support.wheels.name import WheelName
+from build_support.wheels.report import BadWheelError
 
 FORMAT = 1
 CATALOG = "catalog.json"

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from build_support.base import files
 from build_support.index.catalog import Entry
 from build_support.releases.packages import project_of
-from build_support.wheels.fault import BadWheelError
 from build_support.wheels.integrity import faults_of
 from build_support.wheels.read import open_wheel
 from build_support.wheels.record import Record, record_of
+from build_support.wheels.report import BadWheelError
 
 RENAMED_ONLY = "renamed-only"
 # With any of these, a metadata file would contradict its link, or there is nothing to put in it.

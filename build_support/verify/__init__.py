@@ -89,9 +89,7 @@ def _accounting_for(own_tests: OwnTests | None, findings: Iterator[Finding]) -> 
         ran |= finding.name == "test-command"
         yield finding
     if own_tests and not ran:
-        yield Finding(
-            "skip", "test-command", "it runs only on a set that has passed the live checks"
-        )
+        yield Finding("skip", "test-command", "the set has not passed the live checks")
 
 
 def _uninstallable(wheels: Sequence[InspectedWheel]) -> list[Finding]:

@@ -161,8 +161,10 @@ def _stem(library: str) -> str:
 
 
 def _as_built(need: Requirement) -> str:
-    """Pinned to its lower bound if there is no tight upper one: that is what was built against."""
+    """CUPTI renames its library within a major version, so only the one built against will do."""
     floor = next((clause.version for clause in need.specifier if clause.operator == ">="), None)
-    # Only CUPTI renames its library within a major version.
-    exact = floor and "cupti" in need.name
-    return f"{need.name}=={floor}" if exact else f"{need.name}{need.specifier}"
+    return (
+        f"{need.name}=={floor}"
+        if floor and "cupti" in need.name
+        else f"{need.name}{need.specifier}"
+    )

@@ -152,7 +152,7 @@ def _without_plugin(target: Environment, core: Project) -> Finding:
     """The most common reason of all: there is a GPU, and only the CPU wheels are installed."""
     unknown = sorted(name for name, installed in target.packages.items() if installed.plugins)
     if unknown:
-        return Finding("skip", "gpu", f"we do not know the plugin {', '.join(unknown)}")
+        return Finding("skip", "gpu", f"{', '.join(unknown)} is of no plugin family that we know")
     driver = driver_of(target) if target.own_machine else None
     if not driver or not driver.gpus:
         return Finding("skip", "gpu", "no GPU plugin is installed")

@@ -86,15 +86,19 @@ def _cannot_install(members: dict[Project, InspectedWheel]) -> str | None:
 
 
 def _from_index(members: dict[Project, InspectedWheel]) -> list[str]:
+    """The requirements that complete the set from the package index."""
     project, wheel = next(iter(members.items()))
     if not package_named(project.package).follows_releases:
         return []
     partners = (project.partner("jax"), project.partner("jaxlib"))
     lacking = [partner.name for partner in partners if partner not in members]
-    if project.role == "jax" and len(members) == 1:  # It may have no jaxlib of the same version.
+    if project.role == "jax" and len(members) == 1:  # Not each jax has a jaxlib of its version.
         release = nearest(wheel.name.version)
         return [f"jaxlib=={release.version}" if release else "jaxlib"]
-    return [f"{name}=={release_of(wheel.name.version)}" for name in lacking]
+    version = release_of(wheel.name.version)
+    # No wheel requires a port's loader, and JAX does not find the port without it.
+    loaders = [absent.name for absent in missing_from(list(members)) if absent.role == "loader"]
+    return [*(f"{name}=={version}" for name in lacking), *(f"{n}=={version}.*" for n in loaders)]
 
 
 def _ceilings(members: dict[Project, InspectedWheel]) -> list[str]:

@@ -50,7 +50,7 @@ def audit_wheel(wheel: InspectedWheel) -> list[Finding]:
     if needs := wheel.backend_needs:
         found.append(Finding("note", "links", f"{name} loads only with {', '.join(needs)}"))
     if libraries := wheel.executable_stacks:
-        detail = f"{name}: glibc 2.41 and newer refuse {some(libraries)}, which asks for one"
+        detail = f"{name}: {some(libraries)} asks for one, which glibc 2.41 and newer refuse"
         remedy = "take a later release, or run `patchelf --clear-execstack` on the installed file"
         found.append(Finding("note", "executable-stack", f"{detail}; {remedy}"))
     return found

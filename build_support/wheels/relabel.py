@@ -59,7 +59,7 @@ def relabel(
             _require_sound(source, old)
             own_pins = _own_pins(project, source, new.version, exact=record is not None)
             rewritten = {
-                "METADATA": _metadata(source, new.version, bounds, own_pins | dict(pins), requires),
+                "METADATA": _metadata(source, new.version, bounds, {**own_pins, **pins}, requires),
                 "WHEEL": _wheel_file(source, new),
             }
             if record:
@@ -107,17 +107,19 @@ def release_ceilings(wheel: Path) -> dict[str, str]:
 def _own_pins(
     project: Project | None, source: Archive, version: str, *, exact: bool
 ) -> dict[str, str]:
-    """A GPU wheel's partners get its own new version, unless it accepts any `.postN` of them.
+    """Pins a GPU wheel's partners to its own new version.
 
-    Then their version cannot be guessed, except in a build, which gives `exact`.
+    A pin such as `==0.9.1.*` stays, since the partner may have another `.postN`. A build knows that
+    it has not, and asks for `exact` pins.
     """
+    if not project or not project.backend:
+        return {}
     pins = {}
     for parts in filter(None, map(_REQUIREMENT.fullmatch, source.metadata.requires)):
-        partner = project_of(parts["name"], project.package) if project else None
-        if not (project and project.backend and partner and partner.backend):
-            continue
-        if partner.package == project.package and (exact or "*" not in parts["versions"]):
-            pins[partner.name] = version
+        partner = project_of(parts["name"], project.package)
+        is_partner = partner and partner.backend and partner.package == project.package
+        if is_partner and (exact or "*" not in parts["versions"]):
+            pins[parts["name"]] = version
     return pins
 
 

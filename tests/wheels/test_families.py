@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from build_support.releases.cuda import runs_on
 from build_support.verify.sets import sets_of
 from build_support.wheels.audit import audit
+from build_support.wheels.contents import inspect_wheel
 from build_support.wheels.gpu_code import targets_in
 from build_support.wheels.read import open_wheel
 from build_support.wheels.record import Record
@@ -89,6 +91,12 @@ def test_rocms_gpu_code_is_read_and_its_loose_pin_is_no_fault():
     wheel, links, _ = audit([official_wheel("jax-rocm7-plugin==0.9.1.post6")], partial=True)
     assert "GPU code for gfx908 gfx90a gfx11-generic" in wheel.detail
     assert "libamdhip64.so.7" in links.detail
+
+
+@pytest.mark.slow
+def test_the_official_aarch64_plugin_serves_an_rtx_30_and_no_orin():
+    held = inspect_wheel(official_wheel("jax-cuda12-plugin==0.6.2", "aarch64")).gpu_targets
+    assert (runs_on(86, held), runs_on(87, held)) == (True, False)
 
 
 @pytest.mark.slow

@@ -1,1 +1,0 @@
-from build_support.wheels.report import BadWheelError as BadWheelError
