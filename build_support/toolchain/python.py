@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from build_support.base import console, environment, files, process
 from build_support.base.errors import Error, UsageError
-from build_support.base.paths import venv_python
+from build_support.base.paths import home, venv_python
 from build_support.base.text import read_text
 from build_support.base.versions import numbers
 from build_support.config.settings import Settings
@@ -188,10 +188,27 @@ def _create(python: Path, found: "PythonInfo", venv: Path) -> None:
     )
 
 
+def keep_requirements(python: Path, requirements: Sequence[str]) -> None:
+    """An environment cannot be moved, so a home that goes offline needs the wheels themselves."""
+    if requirements:
+        process.check(
+            [python, "-m", "pip", "wheel", f"--wheel-dir={_kept_wheels()}", *requirements],
+            env=environment.merged(environment.inherited()),
+            failure="Cannot download the requirements",
+        )
+
+
+def _kept_wheels() -> Path:
+    return home() / "downloads" / "pip"
+
+
 def _install(python: Path, requirements: Sequence[str]) -> None:
     console.say(f"Installing {' '.join(requirements)}")
     env = environment.merged(environment.inherited())
     pip: list[str | Path] = [python, "-m", "pip", "--disable-pip-version-check", "--no-input"]
+    kept = [*pip, "install", "--no-index", f"--find-links={_kept_wheels()}", *requirements]
+    if _kept_wheels().exists() and process.capture(kept, env=env).code == 0:
+        return
     if uv := shutil.which("uv"):
         configured = process.capture([*pip, "config", "list"], env=env).stdout.splitlines()
         if all(map(_HARMLESS_PIP_SETTING.match, configured)):

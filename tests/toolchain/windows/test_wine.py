@@ -5,12 +5,13 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
 import pytest
 
 from build_support.releases.jax import releases
+from tests.plan.plans import WINDOWS, step
 from tests.support import standin, tools
 from tests.support import wine as wines
 from tests.support.wine import windows_path
@@ -182,3 +183,47 @@ def test_a_port_gives_three_wheels_with_clang_cl(wine, workstation, tmp_path):
 def test_a_refused_cell_leaves_nox_with_its_own_exit_code(wine):
     cell = "build(python='3.12', cuda='12.9')"
     assert "WSL2" in wine.run("-m", "nox", "-s", cell, cwd=wine.checkout("refused"), expect=2)
+
+
+def clang_cl_flags():
+    """The options of our rc files for a clang-cl build, and those that JAX gives every compiler."""
+    lines = step(WINDOWS, "3.11", "cpu")["bazelrc"]
+    ours = {kind: re.findall(rf" --{kind}=(\S+)", "\n".join(lines)) for kind in ("copt", "linkopt")}
+    return [*ours["copt"], "/Zc:preprocessor", "/std:c++17"], ours["linkopt"]
+
+
+def test_the_canary_compiles_with_real_clang_cl_and_our_flags_and_runs(wine, tmp_path):
+    """mingw-w64's headers and import libraries stand in for those of MSVC and the Windows SDK."""
+    clang, linker = tools.require("clang-cl-19"), tools.require("lld-link-19")
+    gcc = [tools.require("x86_64-w64-mingw32-g++-win32"), "-print-libgcc-file-name"]
+    runtime = Path(subprocess.check_output(gcc, text=True).strip()).parent
+    mingw, canary = Path("/usr/x86_64-w64-mingw32"), tools.ROOT / "build_support" / "canary"
+    headers = [runtime / "include/c++", runtime / "include/c++/x86_64-w64-mingw32"]
+    headers += [mingw / "include", wine.python.with_name("include"), canary]
+    compile_flags, link_flags = clang_cl_flags()
+    assert {"/arch:AVX2", "/FORCE:MULTIPLE"} <= {*compile_flags, *link_flags}
+    (binaries := tmp_path / "canarylib").mkdir()
+
+    def build(source, name, defines=(), libraries=()):
+        options = ["--target=x86_64-w64-windows-gnu", "/WX", "/O2", "/GS-", "/DMS_WIN64", *defines]
+        options += [*compile_flags, *(f"/external:I{folder}" for folder in headers)]
+        options += ["/c", f"/Fo{name}.obj", "--", canary / "canarylib" / source]
+        subprocess.run([clang, *options], check=True)
+        output = [f"/out:{binaries / name}.dll", f"/implib:{name}.lib", f"{name}.obj"]
+        link = [linker, "/dll", "/noentry", "/nodefaultlib", *link_flags, *output, *libraries]
+        subprocess.run(link, check=True)
+
+    build("common.cc", "canary_common", defines=["/DCANARY_BUILDING_COMMON"])
+    python = wine.python.with_name("libs") / "python311.lib"
+    build("extension.cc", "extension", libraries=["canary_common.lib", python])
+
+    project = wine.checkout("clang-cl")
+    pack = (
+        "import pathlib, sys; sys.path.insert(0, 'build_support/canary/build'); import wheels; "
+        "wheels.pack('canarylib', binaries=pathlib.Path(sys.argv[1]), folder=pathlib.Path(), "
+        "version='1.0.0', python_tag='cp311-cp311', cuda=None)"
+    )
+    wine.run("-c", pack, windows_path(tmp_path), cwd=project)
+    (wheel,) = project.glob("*.whl")
+    said = wine.run("-m", "build_support", "verify", wheel.name, cwd=project)
+    assert "ok: canarylib" in said

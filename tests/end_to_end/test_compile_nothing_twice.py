@@ -1,0 +1,112 @@
+"""Across homes, profiles, machines and edits, with real Bazel on the canary."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from build_support.base.paths import PACKAGE
+from tests.support.executor import executor
+from tests.support.tools import CACHE, jax_wheels, new_home
+from tests.toolchain.machine import linux_only
+
+pytestmark = [pytest.mark.slow, linux_only]
+CANARY = ["--profile=canary", "--python=3.11"]
+FORK = """
+[profiles.fork]
+package = "canary"
+release = "0.4.25"
+jax.path = "fork"
+status = "supported"
+provider = "conda-forge"
+requirements = ["six"]
+targets.jaxlib = "//canarylib:all"
+"""
+
+
+def counts(done):
+    head, numbers = re.search(r"(?m)^(Bazel actions .*)\n(.*)", done.stdout).groups()
+    return dict(zip(re.split(r"  +", head), map(int, numbers.split()), strict=True))
+
+
+def edit(folder):
+    """Each call adds one more function: edit0, edit1 and so on."""
+    file = folder / "canarylib/extension.cc"
+    name = f"edit{file.read_text().count('int edit')}"
+    line = f'extern "C" __attribute__((visibility("default"))) int {name}() {{ return 7; }}\n'
+    file.write_text(file.read_text() + line)
+
+
+def servers(folder):
+    lines = (" ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
+    return [line for line in lines if "A-server.jar" in line and str(folder) in line]
+
+
+def test_a_fork_in_a_moved_home_without_network_compiles_only_its_change(tmp_path):
+    """The first home has its own Bazel, and the second a path that Bazel cannot work in."""
+    first, second = tmp_path / "first", tmp_path / "déplacé 家"
+    edit(shutil.copytree(PACKAGE / "canary", tmp_path / "fork"))
+    Path("jax-wheels.toml").write_text(FORK)
+    (first / "tools").mkdir(parents=True)
+    env = {"JAX_WHEELS_HOME": str(new_home(tmp_path / "shared"))}
+    jax_wheels("build", *CANARY, "--cuda=cpu", env=env)
+    bazel = "tools/bazel-7.7.1-conda"
+    # `cp -r` gives every file a new date, as a user's copy would.
+    subprocess.run(["cp", "-r", CACHE / "home" / bazel, first / bazel], check=True)
+    shutil.copytree(tmp_path / "shared/cache", first / "cache")
+    fork = ["build", "--profile=fork", "--python=3.11", "--cuda=cpu"]
+    jax_wheels(*fork, "--fetch-only", env={"JAX_WHEELS_HOME": str(first)})
+
+    first.rename(second)
+    offline = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "JAX_WHEELS_CONDA_MIRROR": "/nowhere"}
+    env = {"JAX_WHEELS_HOME": str(second), "PIP_FIND_LINKS": "", **offline}
+    found = counts(jax_wheels(*fork, f"--output-root={tmp_path / 'root'}", env=env))
+    # The edited file and its link run again. The other library's compile and link do not.
+    assert (found["Executed"], found["Disk cache hits"]) == (2, 2)
+
+
+def test_the_cuda_canary_is_built_remotely_and_a_lost_executor_loses_nothing(tmp_path):
+    new_home(tmp_path / "home")
+    build = ["build", *CANARY, "--cuda=12.1"]
+    with executor(tmp_path / "executor") as url:
+        remote = [f"--remote-executor={url}"]
+        said = jax_wheels("doctor", *build[1:], *remote).stdout
+        assert re.search(r"runs actions, with the API versions 2\.\d to 2\.\d", said)
+        assert re.search(r"workers must be linux-\w+, with: .*gcc", said)
+        found = counts(jax_wheels(*build, *remote))
+    assert (found["Executed"], found["Executed remotely"]) == (0, found["Bazel actions"])
+    wheels = {path: path.read_bytes() for path in Path("dist").glob("*/*")}
+    assert len(wheels) == 3
+
+    said = jax_wheels(*build, *remote, "--force", expect=1).stderr
+    assert f"The remote executor {url} cannot be used" in said
+    assert {path: path.read_bytes() for path in wheels} == wheels
+
+
+def test_dev_installs_each_edit_and_keeps_only_the_server(tmp_path):
+    new_home(tmp_path / "home")
+    shutil.copytree(PACKAGE / "canary", tmp_path / "fork")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "venv"], check=True)
+    build = ["build", "--dev", "--profile=canary", "--jax=fork", "--cuda=cpu"]
+    assert (
+        "none is active"
+        in jax_wheels(*build, env={"VIRTUAL_ENV": "", "CONDA_PREFIX": ""}, expect=2).stderr
+    )
+    env = {"VIRTUAL_ENV": os.fspath(tmp_path / "venv")}
+    try:
+        jax_wheels(*build, env=env)
+        (server,) = servers(tmp_path)
+        edit(tmp_path / "fork")
+        assert "Starting local Bazel server" not in jax_wheels(*build, env=env).stderr
+        assert servers(tmp_path) == [server]
+    finally:
+        stopped = jax_wheels("stop").stdout
+    assert (stopped, servers(tmp_path)) == ("Stopped 1 server(s).\n", [])
+    code = "import ctypes, canarylib._canary as c; print(ctypes.CDLL(c.__file__).edit0())"
+    assert subprocess.check_output(["venv/bin/python", "-c", code]) == b"7\n"
+    assert not list(Path().glob("dist")) + list(Path("home").glob("wheels/*/*.whl"))

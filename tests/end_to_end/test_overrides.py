@@ -1,0 +1,47 @@
+"""A fork's label must stand for the fork's code, under WORKSPACE and under bzlmod."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from build_support.config.settings import Settings
+from build_support.toolchain import bazel
+from tests.support import bzlmod
+from tests.support.tools import jax_wheels, new_home
+from tests.toolchain.machine import linux_only, needs
+
+pytestmark = [pytest.mark.slow, linux_only]
+BUILD = ["build", "--profile=canary", "--python=3.11", "--cuda=cpu"]
+
+
+@pytest.fixture(autouse=True)
+def _home(tmp_path):
+    new_home(tmp_path / "home")
+
+
+@pytest.mark.parametrize("version", ["7.7.1", "9.0.0"])
+def test_a_module_and_an_extensions_repository_are_both_replaced(version, tmp_path):
+    tool = bazel.find(needs(bazel=version, provider="conda-forge"), Settings()).ready()
+    bzlmod.make_canary(tmp_path / "canary", tool)
+    bzlmod.make_xla(tmp_path / "xla", "forked-xla")
+    bzlmod.make_triton(tmp_path / "triton", "forked-triton")
+    jax_wheels(*BUILD, "--jax=canary", "--xla=xla", "--triton=triton")
+    with zipfile.ZipFile(next(Path("dist/cpu").iterdir())) as wheel:
+        assert b"forked-xla forked-triton" in wheel.read("canarylib/libcanary_common.so")
+
+
+def test_a_name_that_the_modules_do_not_have_is_an_error(tmp_path):
+    tool = bazel.find(needs(provider="conda-forge"), Settings()).ready()
+    bzlmod.make_canary(tmp_path / "canary", tool)
+    bzlmod.make_triton(tmp_path / "triton", "forked-triton")
+    Path("jax-wheels.toml").write_text("profiles.canary.repositories.trition.path = 'triton'")
+    said = jax_wheels(*BUILD, "--jax=canary", expect=1).stderr
+    assert "no repository `trition` to replace.\nDid you mean `triton`?" in said
+
+
+def test_a_name_that_the_workspace_does_not_declare_is_an_error(tmp_path):
+    bzlmod.write(tmp_path / "triton", {"WORKSPACE": ""})
+    said = jax_wheels(*BUILD, "--triton=triton", expect=1).stderr
+    assert "no repository `triton` to replace" in said
+    assert not Path("dist").exists()
