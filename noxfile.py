@@ -91,6 +91,5 @@ def package(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """Run the benchmarks that are named after `--`, or all of them."""
     session.install("-e", ".", *nox.project.dependency_groups(PROJECT, "test"))
-    # A missed goal fails the session, and the index misses one, so it comes last.
-    for name in session.posargs or ("matrix", "relabel", "explain", "index"):
+    for name in session.posargs or ("matrix", "reuse", "relabel", "explain", "index"):
         session.run("python", "-m", f"benchmarks.{name}")
