@@ -20,6 +20,8 @@ from build_support.explain.knowledge import load_knowledge
 from build_support.plan.cells import Cell, in_order
 from build_support.releases.cuda import toolkits
 from build_support.releases.jax import releases
+from build_support.releases.problems import Problem, problems
+from build_support.releases.windows import ways
 
 DOCS = Path(__file__).resolve().parent
 
@@ -131,7 +133,32 @@ def failures() -> str:
     return "\n\n".join(sections)
 
 
+def known_problems() -> str:
+    def row(problem: Problem) -> list[str]:
+        platforms = () if problem.platforms == PLATFORMS else problem.platforms
+        where = [*platforms, *problem.compilers, problem.cuda != "*" and "CUDA"]
+        flags = " ".join(f"`{flag}`" for flag in problem.mend)
+        outcome = flags or ("Refused" if problem.refuse else "Unproven")
+        cause = f"{problem.cause[0].upper()}{problem.cause[1:]} ({problem.source})"
+        return [
+            f"`{problem.name}`",
+            f"`{problem.releases}`",
+            ", ".join(filter(None, where)),
+            cause,
+            outcome,
+        ]
+
+    return table(["Name", "JAX", "With", "Cause", "Mend or status"], map(row, problems().values()))
+
+
+def windows_ways() -> str:
+    rows = [[w.name, w.serves, ", then ".join(f"`{c}`" for c in w.commands)] for w in ways()]
+    return table(["Way", "Serves", "Commands"], rows)
+
+
 PARTS = {
+    "problems": known_problems,
+    "windows": windows_ways,
     "failures": failures,
     "commands": commands,
     "settings": lambda: keys_of(Settings),
@@ -149,5 +176,5 @@ def rewritten(text: str) -> str:
 
 
 if __name__ == "__main__":
-    for page in (DOCS / "reference.md", DOCS / "support.md", DOCS / "failures.md"):
+    for page in (DOCS.with_name("README.md"), *DOCS.glob("*.md")):
         page.write_bytes(rewritten(page.read_text("utf-8")).encode())

@@ -24,10 +24,11 @@ def blocks(page, *languages):
     return [text for language, text in found if language in languages]
 
 
-@pytest.mark.parametrize("name", ["reference.md", "support.md", "failures.md"])
-def test_generated_parts_are_current(name):
-    text = (ROOT / "docs" / name).read_text("utf-8")
-    assert "<!-- generated" in text
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if b"<!-- generated" in page.read_bytes()], ids=lambda p: p.name
+)
+def test_generated_parts_are_current(page):
+    text = page.read_text("utf-8")
     assert rewritten(text) == text, "Run: python -m docs.generate"
 
 
@@ -37,6 +38,8 @@ def test_settings_examples_load_and_their_profiles_plan():
     assert len(examples) > 3
     for text in examples:
         Path("jax-wheels.toml").write_text(text, "utf-8")
+        for name in re.findall(r'"([\w-]+\.patch)"', text):
+            Path(name).write_text("--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+line\n")
         settings = load_settings()
         for name in re.findall(r"\[profiles\.(\w+)\]", text):
             planned = cells(settings.profiles[name].platforms[0], profile=name)
@@ -77,3 +80,20 @@ def test_every_page_and_check_is_listed():
     readme, building = (page.read_text("utf-8") for page in (PAGES[0], ROOT / "docs/building.md"))
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
     assert [name for name in NAMES if f"`{name}`" not in building] == []
+
+
+def first_uses(text):
+    """Where a page first uses each of our own words, unless it links the word there."""
+    not_prose = r"(?ms)```.*?```|`.*?`|<!-- generated.*?<!-- end|^#.*?$|\]\(.*?\)"
+    prose = re.sub(not_prose, lambda match: " " * len(match[0]), text)
+    links = [range(*link.span()) for link in re.finditer(r"\[[^\]]*\]\(", text)]
+    for word in ("build key", "canary", "cell", "channel", "mend", "profile", "PJRT", "variant"):
+        first = re.search(rf"(?i)\b{word}s?\b", prose)
+        if first and not any(first.start() in link for link in links):
+            yield first, word.lower().replace(" ", "-")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p.stem != "glossary"], ids=lambda p: p.name)
+def test_our_own_words_are_linked_where_they_first_appear(page):
+    unlinked = [word[0] for word, _ in first_uses(page.read_text("utf-8"))]
+    assert unlinked == []
