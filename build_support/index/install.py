@@ -53,7 +53,7 @@ def _requirements(file_names: Iterable[str], nvidia: bool) -> tuple[dict[str, st
     if "jaxlib" not in roles and plugin:
         others.append(f"jaxlib=={version}")
     release = nearest(version) or next(iter(releases().values()))
-    for project, ceiling in release.ceilings.items():
+    for project, ceiling in (release.ceilings | release.jax_ceilings).items():
         if not project.startswith("nvidia-") or (extra and project.endswith(f"-cu{major}")):
             others.append(f"{project}<{ceiling}")
     return ours, others

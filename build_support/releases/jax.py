@@ -48,6 +48,9 @@ class Release(_Facts, frozen=True, kw_only=True):
     locks: tuple[str, ...]  # The Pythons that Bazel can download: those with a lock file.
     requirements: tuple[str, ...]  # What the interpreter that runs build.py needs.
     ceilings: dict[str, str]  # By project: the first version that the wheels cannot run with.
+    jax_ceilings: dict[
+        str, str
+    ] = {}  # The same for the `jax` package, so only for install commands.
 
     # CUDA
     cuda: tuple[str, ...]  # The CUDAs that it was compiled with, or that lie between two such.

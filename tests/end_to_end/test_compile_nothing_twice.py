@@ -24,6 +24,7 @@ release = "0.4.25"
 jax.path = "fork"
 status = "supported"
 provider = "conda-forge"
+cuda-libraries = false
 requirements = ["six"]
 targets.jaxlib = "//canarylib:all"
 """

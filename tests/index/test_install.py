@@ -21,6 +21,12 @@ OLD_PINS = "jaxlib==0.4.25+selfbuilt jax-cuda12-plugin==0.4.25+c jax-cuda12-pjrt
     [
         (OLD, False, f"{OLD_PINS} jax==0.4.25 numpy<2 scipy<1.13"),
         (OLD, True, f"{OLD_PINS} jax[cuda12]==0.4.25 numpy<2 scipy<1.13 nvidia-cudnn-cu12<9"),
+        (
+            ["jaxlib-0.4.35+s", "jax_cuda12_plugin-0.4.35"],
+            True,
+            "jaxlib==0.4.35+s jax-cuda12-plugin==0.4.35 jax[cuda12]==0.4.35 "
+            "nvidia-cuda-nvcc-cu12<12.9",
+        ),
         (["jaxlib-0.6.2+selfbuilt"], True, "jaxlib==0.6.2+selfbuilt jax==0.6.2"),
         (
             ["jax_cuda12_plugin-0.6.2"],

@@ -1,4 +1,4 @@
-"""The project under real Windows Python. docs/windows.md lists what is real and what stands in."""
+"""The project under real Windows Python. docs/tested.md lists what is real and what stands in."""
 
 import json
 import re
@@ -81,6 +81,16 @@ def on_linux(wine, path):
     return wine.drive_c.joinpath(*PureWindowsPath(path).parts[1:])
 
 
+def link_as_bazel_would(wine, project, env):
+    """Bazel links each replaced repository into its output base. Wine makes no links, so we do."""
+    plan = ["-m", "build_support", "plan", "--json", "--python=3.11", "--cuda=12.1"]
+    said = wine.run(*plan, cwd=project, env=env)
+    work = re.search(r"(C:/jw\w{4}/\w+)/jax-wheels\.bazelrc", said)[1]
+    external = on_linux(wine, work) / "o/external"
+    external.mkdir(parents=True)
+    (external / "xla").symlink_to(on_linux(wine, re.search(r'repository=xla=([^"]+)', said)[1]))
+
+
 def only_run(checkout):
     """What build.py got, which is checked here as far as all layouts agree."""
     (run,) = standin.runs(checkout)
@@ -118,6 +128,7 @@ def test_a_monolithic_jaxlib_is_built_published_installed_and_computes(wine, wor
     ]
     env = workstation | {"PIP_FIND_LINKS": " ".join(map(windows_path, wheelhouses))}
 
+    link_as_bazel_would(wine, project, env)
     output = wine.run("-m", "nox", "-s", HEADLINE, cwd=project, env=env)
     before, _, after = output.partition("This is a stand-in for build.py.")
     assert re.search(r"JAX 0\.4\.13.*one monolithic jaxlib", before)
