@@ -85,8 +85,12 @@ def copy_atomically(source: Path, target: Path) -> None:
 
 
 def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    # hashlib.file_digest clears a large buffer for each file, which outweighs a small one.
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(2**16):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 @contextmanager

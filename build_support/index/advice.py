@@ -9,8 +9,9 @@ from build_support.index.admission import Admission, listing
 from build_support.index.catalog import Entry
 from build_support.index.channel import Channel
 from build_support.index.install import commands, plain_command
-from build_support.index.places import build_number, place_of, slot_of, version_of
+from build_support.index.places import build_number, place_of, slot_of
 from build_support.index.sets import in_order_of_offer
+from build_support.wheels.name import version_of
 from build_support.wheels.systems import glibc_of
 
 

@@ -50,7 +50,7 @@ def read_batch(folder: Path) -> list[LocalWheel]:
 
 def _read(file: Path) -> LocalWheel:
     changed = file.stat().st_mtime_ns
-    path = f"{file.parent.name.lower()}/{file.name}"
+    path = f"{file.parts[-2].lower()}/{file.name}"
     return LocalWheel(file, changed, *describe(file, path, datetime.now(UTC)))
 
 

@@ -19,8 +19,8 @@ from build_support.config.index import IndexSettings
 from build_support.index.address import PLACEHOLDER, Address
 from build_support.index.catalog import Entry
 from build_support.index.chooser import chooser
-from build_support.index.places import is_canary, layer_of, version_of
-from build_support.wheels.name import canonical
+from build_support.index.places import is_canary, layer_of
+from build_support.wheels.name import canonical, version_of
 
 FRONT = "index.html"
 Page = tuple[str, bytes]

@@ -1,30 +1,24 @@
 """A published wheel's place in a set, and how it stands to the wheels around it."""
 
-import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import Version
 
 from build_support.index.catalog import Entry
 from build_support.releases.packages import (
     Project,
     package_named,
     project_of,
-    release_of,
 )
 
-version_of = functools.cache(Version)
-release_for = functools.cache(release_of)
-_project_of = functools.cache(project_of)
 LAYERS = (0, 1, 2)
 
 
 def place_of(entry: Entry) -> Project | None:
-    return _project_of(entry.name.project) if entry.name else None
+    return project_of(entry.name.project) if entry.name else None
 
 
 def is_canary(entry: Entry) -> bool:

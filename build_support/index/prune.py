@@ -9,11 +9,12 @@ from build_support.base.errors import UsageError
 from build_support.config.index import RELEASES, IndexSettings
 from build_support.index.catalog import Entry
 from build_support.index.channel import Channel
-from build_support.index.places import LAYERS, layer_of, place_of, release_for, version_of
+from build_support.index.places import LAYERS, layer_of, place_of
 from build_support.index.site import Site
 from build_support.index.stores import existing_store
 from build_support.index.stores.protocol import each
-from build_support.releases.packages import package_named
+from build_support.releases.packages import package_named, release_of
+from build_support.wheels.name import version_of
 
 
 def prune(settings: IndexSettings, keep: int, *, act: bool) -> list[Entry]:
@@ -47,7 +48,7 @@ def _old_nightlies(entries: list[Entry], keep: int) -> list[Entry]:
                 else canonicalize_name(entry.name.project)
             )
             public = entry.name.version.partition("+")[0]
-            night = version_of(release_for(public) if place else public)
+            night = version_of(release_of(public) if place else public)
             nights[entry.variant, family].setdefault(night, []).append(entry)
     doomed = []
     for wheels in nights.values():

@@ -7,7 +7,9 @@ from packaging.version import InvalidVersion
 
 from build_support.base.errors import UsageError
 from build_support.index.catalog import Entry
-from build_support.index.places import place_of, release_for, version_of
+from build_support.index.places import place_of
+from build_support.releases.packages import release_of
+from build_support.wheels.name import version_of
 
 
 def select(entries: Iterable[Entry], wanted: Sequence[str], variants: Sequence[str]) -> list[Entry]:
@@ -40,4 +42,4 @@ def _matches(entry: Entry, word: str) -> bool:
         return version_of(own) == version
     # A plugin's 0.9.1.post6 belongs to the set of 0.9.1.
     public = own.partition("+")[0]
-    return version in map(version_of, [public, release_for(public) if place_of(entry) else public])
+    return version in map(version_of, [public, release_of(public) if place_of(entry) else public])

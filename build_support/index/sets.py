@@ -13,13 +13,15 @@ from packaging.version import Version
 from build_support.base.platforms import CPU
 from build_support.index.catalog import Entry
 from build_support.index.describe import RENAMED_ONLY
-from build_support.index.places import accepts_pjrt, build_number, place_of, release_for, version_of
+from build_support.index.places import accepts_pjrt, build_number, place_of
 from build_support.releases.packages import (
     GPU_PARTS,
     Package,
     Project,
     package_named,
+    release_of,
 )
+from build_support.wheels.name import version_of
 from build_support.wheels.systems import systems
 
 _SYSTEMS = {
@@ -103,7 +105,7 @@ def wheel_sets(entries: Iterable[Entry], preferred: Container[str] = ()) -> list
         if (name := entry.name) and (place := place_of(entry)):
             public, _, label = name.version.partition("+")
             base = package_named(place.package).base
-            source = _Source(entry.variant, base, release_for(public), label.partition(".")[2])
+            source = _Source(entry.variant, base, release_of(public), label.partition(".")[2])
             python = _python(name.python, name.abi) if place.role in ("jaxlib", "plugin") else _ANY
             builds = sources[source].setdefault((place, _system(name.platform), python), [])
             builds.append(entry)

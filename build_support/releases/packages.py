@@ -114,6 +114,7 @@ class Project(NamedTuple):
         return Project(self.package, role, self.major if numbered else None)
 
 
+@functools.cache
 def project_of(name: str, recorded: str | None = None) -> Project | None:
     """The place of a project in a set, or None for a stranger such as matplotlib.
 
@@ -129,6 +130,7 @@ def project_of(name: str, recorded: str | None = None) -> Project | None:
     return None
 
 
+@functools.cache
 def release_of(version: str) -> str:
     """The version of the jax and jaxlib that go with a wheel: 0.9.1 for 0.9.1.post6+label."""
     from packaging.version import Version

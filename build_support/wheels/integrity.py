@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from build_support.wheels.name import WheelName
+from build_support.wheels.name import WheelName, version_of
 from build_support.wheels.read import Archive, Metadata, open_wheel
 from build_support.wheels.report import BadWheelError, Fault, some
 
@@ -66,13 +66,13 @@ def unsafe_paths(archive: Archive) -> Iterator[Fault]:
 
 
 def same_but_for_label(name: WheelName, metadata: Metadata) -> bool:
-    named, inside = (Version(v.partition("+")[0]) for v in (name.version, metadata.version))
+    named, inside = (version_of(v.partition("+")[0]) for v in (name.version, metadata.version))
     return named == inside and canonicalize_name(name.project) == canonicalize_name(metadata.name)
 
 
 def _names(archive: Archive, name: WheelName) -> Iterator[Fault]:
     metadata = archive.metadata
-    named, inside = Version(name.version), Version(metadata.version)
+    named, inside = version_of(name.version), version_of(metadata.version)
     if not same_but_for_label(name, metadata):
         yield Fault("wrong-name", f"METADATA says {metadata.name} {metadata.version}")
     elif named != inside:
@@ -90,7 +90,9 @@ def _names(archive: Archive, name: WheelName) -> Iterator[Fault]:
 def _is_folder_of(dist_info: str, project: str, version: Version) -> bool:
     name, _, number = dist_info.removesuffix(".dist-info").rpartition("-")
     try:
-        return canonicalize_name(name) == canonicalize_name(project) and Version(number) == version
+        return (
+            canonicalize_name(name) == canonicalize_name(project) and version_of(number) == version
+        )
     except InvalidVersion:
         return False
 

@@ -1,5 +1,6 @@
 """The file name of a wheel."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Self
@@ -11,6 +12,8 @@ from build_support.wheels.report import BadWheelError, Fault
 
 BUILD_RECORD = "jax-wheels.json"  # In dist-info.
 canonical = canonicalize_name
+# An index compares each of its thousands of versions many times.
+version_of = functools.cache(Version)
 
 _NAME = re.compile(
     r"([A-Za-z0-9][\w.]*)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+)-([\w.]+)-([\w.]+)\.whl", re.ASCII
@@ -35,7 +38,7 @@ class WheelName:
         if match := _NAME.fullmatch(file_name):
             name = cls(*match.groups(""))
             try:
-                Version(name.version)
+                version_of(name.version)
             except InvalidVersion:
                 problem = f"{name.version} is not a version"
             else:
@@ -59,7 +62,7 @@ class WheelName:
     @property
     def system(self) -> str:
         """The platform without its manylinux or macOS level."""
-        return ".".join(sorted({_LEVEL.sub("", tag) for tag in self.platform.split(".")}))
+        return _without_level(self.platform)
 
     @property
     def identity(self) -> str:
@@ -67,3 +70,8 @@ class WheelName:
         project = canonicalize_name(self.project).replace("-", "_")
         version = str(Version(self.version))
         return str(WheelName(project, version, self.build, self.python, self.abi, self.system))
+
+
+@functools.cache
+def _without_level(platform: str) -> str:
+    return ".".join(sorted({_LEVEL.sub("", tag) for tag in platform.split(".")}))

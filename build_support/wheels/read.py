@@ -13,9 +13,10 @@ from email.message import Message
 from email.parser import HeaderParser
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import InvalidVersion
 
 from build_support.base.text import human_size
+from build_support.wheels.name import version_of
 from build_support.wheels.report import BadWheelError, Fault, some
 
 MAX_MEMBERS = 50_000
@@ -88,7 +89,7 @@ class Archive:
         fields = _headers(raw)
         name, version = fields.get("Name", "").strip(), fields.get("Version", "").strip()
         try:
-            Version(version)
+            version_of(version)
         except InvalidVersion:
             raise self.error("bad-metadata", f"METADATA has the version {version!r}") from None
         if not name:

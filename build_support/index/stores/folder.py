@@ -1,7 +1,7 @@
 """A channel in a folder, for any static web server."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,6 +33,7 @@ class FolderStore(Store):
         self.root = root
         self.location = str(root)
         self._drafts = root / ".jax-wheels-drafts"
+        self._draft = self._drafts / "draft"
         self._strays: set[str] = set()  # The user has been told of these.
 
     @contextmanager
@@ -71,18 +72,13 @@ class FolderStore(Store):
         yield Fetched(file, datetime.fromtimestamp(file.stat().st_mtime, UTC))
 
     def write(self, name: str, data: bytes) -> None:
-        draft = self._draft()
-        draft.write_bytes(data)
-        _move(draft, self.root / name)
+        self._place(self.root / name, [data], lambda _: None)
 
     def add(self, name: str, file: Path, progress: Progress) -> bool:
-        target, draft = self.root / name, self._draft()
-        if os.path.lexists(target):
+        if os.path.lexists(target := self.root / name):
             return False
-        with file.open("rb", buffering=0) as source, draft.open("wb") as copy:
-            while chunk := source.read(CHUNK):
-                progress(copy.write(chunk))
-        _move(draft, target)
+        with file.open("rb", buffering=0) as source:
+            self._place(target, iter(lambda: source.read(CHUNK), b""), progress)
         return True
 
     def delete(self, name: str) -> None:
@@ -90,8 +86,16 @@ class FolderStore(Store):
         with suppress(OSError):  # A server would answer for an empty folder, instead of 404.
             (self.root / name).parent.rmdir()
 
-    def _draft(self) -> Path:
-        return self._drafts / os.urandom(8).hex()
+    def _place(self, target: Path, chunks: Iterable[bytes], progress: Progress) -> None:
+        """The lock makes us the only writer, so one name serves for every draft."""
+        with self._draft.open("wb") as draft:
+            for chunk in chunks:
+                progress(draft.write(chunk))
+        try:
+            files.replace(self._draft, target)
+        except FileNotFoundError:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            files.replace(self._draft, target)
 
     def _walk(self, folder: Path, prefix: str = "") -> Iterator[tuple[str, "os.DirEntry[str]"]]:
         """Every plain file. Whatever else someone has left here costs only a warning."""
@@ -120,11 +124,3 @@ class FolderStore(Store):
         if path not in self._strays:
             self._strays.add(path)
             console.warn(f"{path} is passed over: {why}.")
-
-
-def _move(draft: Path, target: Path) -> None:
-    try:
-        files.replace(draft, target)
-    except FileNotFoundError:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        files.replace(draft, target)
