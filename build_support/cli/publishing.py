@@ -1,5 +1,6 @@
 """The commands that make and look after an index."""
 
+import gc
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -64,6 +65,8 @@ def publish_command(settings: Settings, folder: Path | None, dry_run: bool) -> N
     """
     from build_support.index.publish import publish
 
+    # A large index is many small objects that all stay alive, so collecting often is wasted time.
+    gc.set_threshold(200_000)
     if folder is None and settings.out.exists():
         folder = settings.out
     if folder is None:

@@ -38,7 +38,9 @@ class IndexSettings(Table, frozen=True):
         str | None, about("The store: a folder, `azure` or `s3://BUCKET[/PREFIX]`.", "STORE")
     ] = None
     channel: Annotated[ChannelName, about("The channel, such as `releases`.", "NAME")] = UNSTABLE
-    private: Annotated[bool, about("Only those who have a credential may read the index.")] = False
+    private: Annotated[
+        bool | None, about("Reading needs a credential. Default: as the channel was last set.")
+    ] = None
     account_url: Annotated[
         PublicUrl | None, about("The Azure account's blob endpoint, for an Entra sign-in.", "URL")
     ] = None

@@ -75,9 +75,9 @@ def find_address(store: Store, settings: IndexSettings, project_folder: str | No
     """Try one stored `<variant>/simple/<project>/` at each URL that may serve it."""
     url = channel_url(store, settings)
     if url is None:
-        return Address(PLACEHOLDER, PLACEHOLDER, private=settings.private)
+        return Address(PLACEHOLDER, PLACEHOLDER, private=bool(settings.private))
     if settings.private or project_folder is None:
-        return Address(url, None if store.remote else url, private=settings.private)
+        return Address(url, None if store.remote else url, private=bool(settings.private))
     folder = quote(project_folder)
     first = ask(f"{url}/{folder}")
     if first.is_our_page:

@@ -11,14 +11,15 @@ from build_support.index.channel import Channel
 from build_support.index.install import commands, plain_command
 from build_support.index.places import build_number, place_of, slot_of
 from build_support.index.sets import in_order_of_offer
-from build_support.wheels.name import version_of
+from build_support.releases.packages import release_of
+from build_support.wheels.name import WheelName, version_of
 from build_support.wheels.systems import glibc_of
 
 
 def install_commands(channel: Channel, given: set[str], address: Address) -> tuple[str, ...]:
     """A pip command for each variant: for its best set, or else for the wheels of no set."""
     by_variant: dict[str, list[Entry]] = defaultdict(list)
-    for entry in channel.listed():
+    for entry in _same_releases(channel.stored(), [channel.entries[path] for path in given]):
         by_variant[entry.variant].append(entry)
     found = []
     for entries in by_variant.values():
@@ -36,6 +37,16 @@ def install_commands(channel: Channel, given: set[str], address: Address) -> tup
     return tuple(found)
 
 
+def _same_releases(entries: list[Entry], given: list[Entry]) -> list[Entry]:
+    """Only wheels of one release form a set or rival each other, so the rest are left out."""
+
+    def release(name: WheelName | None) -> str | None:
+        return release_of(name.version.partition("+")[0]) if name else None
+
+    wanted = {release(entry.name) for entry in given}
+    return [entry for entry in entries if release(entry.name) in wanted]
+
+
 def _stands_alone(entry: Entry) -> bool:
     place = place_of(entry)
     return place is None or place.role == "jax"
@@ -44,7 +55,7 @@ def _stands_alone(entry: Entry) -> bool:
 def notes(channel: Channel, batch: list[Entry], admission: Admission) -> list[str]:
     added = set(admission.added)
     rivals: dict[object, list[Entry]] = defaultdict(list)
-    for entry in channel.stored():
+    for entry in _same_releases(channel.stored(), batch):
         if entry.path not in added:
             rivals[slot_of(entry)].append(entry)
     new = [e for e in batch if e.path in added and e.path not in admission.yanks] if rivals else []

@@ -61,6 +61,7 @@ class Catalog(msgspec.Struct, kw_only=True):
     pages: dict[str, str] = {}  # The SHA-256 of each page that is known to be in place.
     # Wheels that pages once linked to and that have no entry, with their SHA-256 if it is known.
     promised: dict[str, str] = {}
+    private: bool = False
 
 
 class Marker(msgspec.Struct, kw_only=True):

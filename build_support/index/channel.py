@@ -3,7 +3,10 @@
 import time
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from build_support.base import console
+from build_support.config.index import IndexSettings
 from build_support.index import catalog
 from build_support.index.catalog import CATALOG, METADATA, PRUNED, RECORD, YANKED, Catalog, Entry
 from build_support.index.describe import Described, describe, unfinished
@@ -24,7 +27,7 @@ class Channel:
         stored = catalog.load(store, CATALOG, Catalog)
         self.names = store.names()
         stored = stored or Catalog(promised=self._promised_by_pages())
-        self.pages = stored.pages
+        self.pages, self.private = stored.pages, stored.private
         self.pruned = {n.removesuffix(PRUNED) for n in self.names if n.endswith(".whl" + PRUNED)}
         self.promised = {p: sha for p, sha in stored.promised.items() if p not in self.pruned}
         # A wheel that someone deleted keeps its entry, so its name stays bound to its bytes.
@@ -34,6 +37,12 @@ class Channel:
             del self.entries[path]
             self.promised[path] = ""
         self.unusable: dict[str, str] = {}  # Why each of these stored files cannot be listed.
+
+    def settled(self, settings: IndexSettings) -> IndexSettings:
+        """One command that forgets `--private` must not put a private index on a public website."""
+        if settings.private is not None:
+            self.private = settings.private
+        return replace(settings, private=self.private)
 
     def stored(self) -> list[Entry]:
         """The entries whose wheels are in the store."""
@@ -137,7 +146,9 @@ class Channel:
 
     def save(self) -> None:
         wheels = [entry for _, entry in sorted(self.entries.items())]
-        stored = Catalog(wheels=wheels, pages=self.pages, promised=self.promised)
+        stored = Catalog(
+            wheels=wheels, pages=self.pages, promised=self.promised, private=self.private
+        )
         catalog.save(self.store, CATALOG, stored)
         self.names.add(CATALOG)
 

@@ -39,6 +39,7 @@ def check(settings: IndexSettings, *, deep: bool = False, repair: bool = False) 
                 if deep and _wrong_metadata(store, entry):
                     channel.adopt(entry.path)
     channel = Channel(store)
+    settings = channel.settled(settings)
     if CATALOG in channel.names:
         each(channel.examine, channel.unknown(), store.remote)  # This sets the unusable apart.
     entries, stored = channel.listed(), channel.stored()

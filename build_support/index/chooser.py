@@ -9,6 +9,8 @@ from build_support.index.catalog import Entry
 from build_support.index.install import Commands, commands
 from build_support.index.needs import check_command, needs_of
 from build_support.index.sets import WheelSet, in_order_of_offer
+from build_support.releases.packages import release_of
+from build_support.wheels.name import version_of
 
 # Commands for each system, Python and CUDA, by whether they are nightlies. The table has the rest.
 _SHOWN = {False: 8, True: 3}
@@ -53,7 +55,7 @@ class Chooser:
 def chooser(entries: list[Entry], address: Address) -> Chooser:
     offers: dict[tuple[str, str, str], list[Offer]] = defaultdict(list)
     counts: Counter[object] = Counter()
-    sets = in_order_of_offer(entries)
+    sets = in_order_of_offer(_recent(entries))
     only_cuda = all(found.backend in (None, "cuda") for found in sets)
     for found in sets:
         cell = (found.system, found.python, _variant_label(found.variant, only_cuda))
@@ -70,6 +72,30 @@ def chooser(entries: list[Entry], address: Address) -> Chooser:
         Cell(tuple(map(list.index, axes.values(), cell)), shown) for cell, shown in offers.items()
     ]
     return Chooser(axes, cells, any(offer.with_nvidia for c in cells for offer in c.offers))
+
+
+def _recent(entries: list[Entry]) -> list[Entry]:
+    """Leave out the nights that cannot be shown, since forming thousands of sets takes long."""
+    releases: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.name:
+            releases[release_of(entry.name.version.partition("+")[0])].append(entry)
+
+    def kind(entry: Entry) -> tuple[str, ...]:
+        """All of a wheel's path but its version."""
+        assert entry.name
+        return entry.variant, entry.name.project, entry.name.abi, entry.name.platform
+
+    kept: list[Entry] = []
+    nights: Counter[tuple[str, ...]] = Counter()  # How many newer ones offer each kind.
+    for release in sorted(releases, key=version_of, reverse=True):
+        wheels = releases[release]
+        if not version_of(release).is_devrelease:
+            kept += wheels
+        elif any(nights[kind(wheel)] < _SHOWN[True] for wheel in wheels):
+            kept += wheels
+            nights.update({kind(w) for found in in_order_of_offer(wheels) for w in found.wheels})
+    return kept
 
 
 def _variant_label(variant: str, only_cuda: bool) -> str:

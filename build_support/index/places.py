@@ -8,17 +8,13 @@ from itertools import chain
 from packaging.requirements import InvalidRequirement, Requirement
 
 from build_support.index.catalog import Entry
-from build_support.releases.packages import (
-    Project,
-    package_named,
-    project_of,
-)
+from build_support.releases.packages import Project, package_named, project_of
 
-LAYERS = (0, 1, 2)
+LAYERS = (0, 1, 2)  # What `layer_of` can give.
 
 
 def place_of(entry: Entry) -> Project | None:
-    return project_of(entry.name.project) if entry.name else None
+    return project_of(name.project) if (name := entry.name) else None
 
 
 def is_canary(entry: Entry) -> bool:
@@ -69,9 +65,7 @@ def lacking_pjrt(available: Iterable[Entry], wheels: Iterable[Entry]) -> list[En
         for system in (name.system, "any"):
             found = versions[plugin.variant, place.partner("pjrt"), system]
             # Its own version nearly always fits, which saves trying thousands of nightlies.
-            if any(
-                accepts_pjrt(plugin, version) for version in chain({name.version} & found, found)
-            ):
+            if any(accepts_pjrt(plugin, v) for v in chain({name.version} & found, found)):
                 return True
         return False
 

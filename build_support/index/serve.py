@@ -124,7 +124,7 @@ def serving(index: IndexSettings | Path, port: int = 0) -> Iterator[str]:
             f"Cannot listen on port {port}: {error.strerror}.", "Give another `--port`, or 0."
         ) from error
     server.settings, server.open_channel = settings, open_channel
-    server.guarded = settings.private or store.remote
+    server.guarded = store.remote or bool(settings.private)
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

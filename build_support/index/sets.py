@@ -14,13 +14,7 @@ from build_support.base.platforms import CPU
 from build_support.index.catalog import Entry
 from build_support.index.describe import RENAMED_ONLY
 from build_support.index.places import accepts_pjrt, build_number, place_of
-from build_support.releases.packages import (
-    GPU_PARTS,
-    Package,
-    Project,
-    package_named,
-    release_of,
-)
+from build_support.releases.packages import GPU_PARTS, Package, Project, package_named, release_of
 from build_support.wheels.name import version_of
 from build_support.wheels.systems import systems
 

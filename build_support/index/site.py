@@ -24,8 +24,11 @@ class Site:
         self._store = store
         self._settings = settings
         self._renderer = Renderer(settings)
-        self._url = channel_url(store, settings)
-        if settings.url_mode == "absolute" and not self._url:
+        self._choose_url()
+
+    def _choose_url(self) -> None:
+        self._url = channel_url(self._store, self._settings)
+        if self._settings.url_mode == "absolute" and not self._url:
             raise UsageError(
                 "Absolute links need the address at which the index is served.",
                 "Give `--base-url`, or leave `--url-mode` out.",
@@ -37,6 +40,8 @@ class Site:
         is deleted while it is linked."""
         with self._store.locked():
             channel = Channel(self._store)
+            self._settings = channel.settled(self._settings)
+            self._choose_url()
             channel.catch_up()
             yield channel
             self.commit(channel)

@@ -105,6 +105,7 @@ class Project(NamedTuple):
     def cuda_major(self) -> str | None:
         return self.major if self.backend == "cuda" else None
 
+    @functools.cache  # noqa: B019 - There are few projects, and an index asks for each wheel.
     def partner(self, role: Part) -> "Project":
         """Another member of the same set, as `project_of` would give it."""
         package = package_named(self.package)

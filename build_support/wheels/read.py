@@ -64,6 +64,11 @@ class Archive:
             return
         try:
             with self.zip.open(self.files[member]) as file:
+                is_small = ".dist-info/" in member and self.files[member].file_size < CHUNK
+                if is_small and len(self._small) < 16:
+                    self._small[member] = file.read(CHUNK)
+                    yield self._small[member]
+                    return
                 while chunk := file.read(CHUNK):
                     yield chunk
         except _DAMAGE as error:
@@ -74,10 +79,7 @@ class Archive:
             raise self.error("bad-metadata", f"{member} is missing")
         if self.files[member].file_size > MAX_TEXT:
             raise self.error("too-large", f"{member} is over {human_size(MAX_TEXT)}")
-        data = b"".join(self.chunks(member))
-        if member.startswith(self.dist_info) and len(data) < CHUNK:
-            self._small[member] = data
-        return data
+        return b"".join(self.chunks(member))
 
     def headers(self, file_name: str) -> Message:
         """A file of dist-info in the style of an email."""

@@ -3,7 +3,9 @@
 import pytest
 
 from build_support.base.errors import Error
+from build_support.index.address import Address
 from build_support.index.channel import Channel
+from build_support.index.chooser import chooser
 from build_support.index.install import requirements
 from build_support.index.publish import publish
 from build_support.index.sets import in_order_of_offer
@@ -85,3 +87,13 @@ def test_a_set_takes_the_highest_build_tag_and_an_upstream_jaxlib(in_folder, dis
     builds = [make_wheel(dist / "cuda121", "jaxlib", "0.4.30", tag=tag, build=n) for n in (9, 10)]
     publish(in_folder, dist)
     assert offered(in_folder) == [{wheel.name for wheel in [builds[1], *cuda]}]
+
+
+def test_the_page_offers_the_newest_usable_nights_of_each_python(in_folder, dist):
+    for night in range(1, 7):
+        make_set(dist, f"1.dev{night}")
+    make_set(dist, "1.dev1", python="cp312")
+    publish(in_folder, dist)
+    yank(in_folder, ["*pjrt-1.dev5*"], [], "")
+    cells = chooser(Channel(open_store(in_folder)).listed(), Address("x", None)).cells
+    assert [[offer.wheels.version.dev for offer in c.offers] for c in cells] == [[6, 4, 3], [1]]

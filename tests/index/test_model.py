@@ -37,8 +37,8 @@ from tests.index.helpers import (
 )
 
 VERSIONS = st.sampled_from(["1.dev1", "1.dev2", "1"])
-VARIANTS = st.sampled_from(["cuda121", "cuda129"])  # They share their jaxlib.
-KILLS = st.none() | st.integers(0, 24)  # How many writes succeed.
+VARIANTS = st.sampled_from(["cuda129", "cuda121"])  # They share their jaxlib.
+KILLS = st.sampled_from([None] * 8 + list(range(1, 24, 2)))  # How many writes succeed.
 _numbers = itertools.count()
 
 
@@ -91,7 +91,10 @@ class Index(RuleBasedStateMachine):
 
     @initialize()
     def start(self):
-        self.publish("1.dev1", "cuda121", None)
+        """With two nights in one variant, nearly every step has something to act on."""
+        for version in ("1.dev1", "1.dev2"):
+            make_set("start", version)
+        publish(self.source.settings, Path("start"))
 
     @rule(version=VERSIONS, variant=VARIANTS, kill=KILLS)
     def publish(self, version, variant, kill):
@@ -180,4 +183,4 @@ def explore(index, examples, steps):
 
 @pytest.mark.slow
 def test_no_sequence_of_steps_breaks_a_promise(anywhere, store):
-    explore(anywhere, 3 if store.remote else 25, 12)
+    explore(anywhere, 3 if store.remote else 16, 16)

@@ -13,6 +13,7 @@ from build_support.index.check import check
 from build_support.index.publish import publish
 from build_support.index.serve import serving
 from build_support.index.stores import open_store
+from build_support.index.yank import yank
 from tests.index.helpers import contents, make_set, put
 from tests.index.installing import HERE, RELEASE, Machine, shown_on, stand_in_pypi
 from tests.support.nginx import nginx
@@ -106,6 +107,7 @@ def test_the_public_website_gets_nothing_of_a_private_index(azure, dist):
     make_wheel(dist / "cpu", "tool", "1")
     private = IndexSettings(to="azure", private=True)
     publish(private, dist)
+    yank(replace(private, private=None), ["1"], [], "")
     assert list(website.list_blob_names()) == []
     publish(replace(private, private=False), dist)
     assert "$web/unstable/" in check(private).errors[0]

@@ -135,3 +135,10 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "build_support.index.stores.s3", raising=False)
     with pytest.raises(UsageError, match="`s3` extra"):
         open_store(IndexSettings(to="s3://bucket"))
+
+
+@slow
+def test_variables_that_a_workflow_leaves_empty_count_as_unset(on_s3, monkeypatch):
+    for name in ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_SESSION_TOKEN"):
+        monkeypatch.setenv(name, "")
+    assert open_store(on_s3).names() == set()

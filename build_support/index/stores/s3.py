@@ -64,7 +64,10 @@ def open_channel(to: str, channel: str, settings: IndexSettings) -> Store:
     with _explained(to):
         try:
             trust = os.environ.get("AWS_CA_BUNDLE") or environment.ca_bundle()
-            client = boto3.Session().client("s3", config=_CONFIG, verify=trust)
+            session = boto3.Session()
+            # boto3 reads only AWS_DEFAULT_REGION, and a workflow passes one that is unset as "".
+            region = os.environ.get("AWS_REGION") or session.region_name or "us-east-1"
+            client = session.client("s3", region, config=_CONFIG, verify=trust)
         except ValueError as error:
             raise UsageError(
                 f"{error}.", "Set AWS_ENDPOINT_URL to a URL such as https://s3.example.org."
@@ -271,7 +274,7 @@ def _explained(location: str) -> Iterator[None]:
     except (BotoCoreError, ClientError) as error:
         answer: Any = error.response if isinstance(error, ClientError) else {}
         status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode")
-        fix = "Check AWS_ENDPOINT_URL, AWS_DEFAULT_REGION and the network. It is safe to run again."
+        fix = "Check AWS_ENDPOINT_URL, AWS_REGION and the network. It is safe to run again."
         if status == 501:
             raise _no_conditions(location) from error
         if status in (401, 403):
