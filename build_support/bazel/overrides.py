@@ -30,7 +30,8 @@ def canonical_names(spec: BuildSpec, paths: Mapping[str, str], bazel: Bazel) -> 
             raise _failure("Bazel cannot list the source's repositories", answer)
         return dict(json.loads(answer.stdout))
 
-    visible = visible_from("")
+    already_canonical = {name: name for name in paths if "+" in name or "~" in name}
+    visible = visible_from("") | already_canonical
     for name in paths:  # A module may be named as a module, or as the repository that it provides.
         for repository, module in spec.release.modules.items():
             if module == module_of(spec, name) and repository in visible:

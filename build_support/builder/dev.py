@@ -10,6 +10,7 @@ from build_support.base.errors import UsageError
 from build_support.base.paths import venv_python
 from build_support.builder.cell import CellWork, Made
 from build_support.config.settings import Settings
+from build_support.index.install import requirements
 from build_support.toolchain import probe
 
 
@@ -45,9 +46,12 @@ def install(work: CellWork, wheels: Made) -> None:
     # An edit need not change a wheel's version, so pip is told to replace what is there.
     commands = [[*pip, "--force-reinstall", "--no-deps", *wheels.values()]]
     # Their dependencies are looked up only for an environment or a version that is new.
-    state, stamp = f"{target} {work.spec.source.version}", work.workspace.folder / "dev-target"
+    state = f"{target} {target.lstat().st_ctime_ns} {work.spec.source.version}"
+    stamp = work.workspace.folder / "dev-target"
     if not stamp.exists() or stamp.read_bytes() != os.fsencode(state):
-        commands.append([*pip, *wheels.values()])
+        whole = "plugin" not in wheels or "pjrt" in wheels
+        named = requirements(wheel.name for wheel in wheels.values()) if whole else []
+        commands.append([*pip, *wheels.values(), *named[len(wheels) :]])
     for command in commands:
         failure = f"pip cannot install the wheels into {target}"
         process.check(command, env=environment.inherited(), failure=failure)

@@ -46,6 +46,13 @@ def headers(subject: Subject) -> str | None:
 
 
 def manylinux(subject: Subject) -> str | None:
+    asked, compiler = subject.spec.compile.glibc, subject.tools.usable("compiler")
+    if asked and compiler and (level := notes.glibc_of_compiler(compiler)) > asked:
+        raise DoubtError(
+            f"{compiler.path} links against glibc 2.{level}, unless it has a sysroot of its own. "
+            f"The wheels would then be refused as too new for manylinux_2_{asked}.",
+            "Leave out --compiler-path, and a compiler that fits is installed.",
+        )
     return notes.linux_level(subject.spec, subject.tools)
 
 

@@ -4,6 +4,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal
 
+from build_support.base.errors import UsageError
 from build_support.base.platforms import PLATFORMS, Platform
 from build_support.config.model import (
     BazelOption,
@@ -118,6 +119,22 @@ class Profile(Table, frozen=True):
     targets: Annotated[
         dict[Role, str], about("Each wheel's Bazel target, for `--fetch-only`. Default: JAX's.")
     ] = {}
+
+    def __post_init__(self) -> None:
+        steps = [step for step in self.command if isinstance(step, tuple)]
+        if steps and not (len(steps) == len(self.command) and all(steps)):
+            raise UsageError(
+                "A profile's `command` mixes words and lists, or has an empty list.",
+                'Write one step as ["a", "b"], and several as [["a", "b"], ["c"]].',
+            )
+        for text in self.install_requires:
+            from packaging.requirements import InvalidRequirement, Requirement
+
+            try:
+                Requirement(text)
+            except InvalidRequirement as error:
+                cause = f"A profile's `install-requires` holds {text!r}, which is no requirement."
+                raise UsageError(cause, 'Write it as pip takes it, such as "six>=1.16".') from error
 
     def lists(self, platform: Platform, python: str, cuda: str) -> bool:
         return (

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from build_support.base import console
-from build_support.base.platforms import variant_of
+from build_support.base.platforms import CPU, variant_of
 from build_support.builder import finished
 from build_support.github import workflow
 from build_support.plan.steps import CellPlan
@@ -45,13 +45,20 @@ def without(plans: Iterable[CellPlan], left: str) -> list[CellPlan]:
 
 
 def complete(matrix: str, out: Path) -> None:
-    """Copy each wheel that a job has left to another into that job's variant."""
+    """Copy each jaxlib that a job has left to another into that job's variant.
+
+    Where either job has failed, half a set is not offered. A PJRT alone does no harm, and spares
+    the next run its hours.
+    """
     for job in json.loads(matrix)["include"]:
-        for name in filter(None, job["leave"].split(",")):
-            copies = [
-                w for f in out.glob("*/") for w in finished.namesakes(f, WheelName.parse(name))
-            ]
-            if copies:
-                console.say(f"Shared {finished.put(copies[0], out / variant_of(job['cuda']))}")
-            else:
+        folder = out / variant_of(job["cuda"])
+        for name in map(WheelName.parse, filter(None, job["leave"].split(","))):
+            copies = [w for other in out.glob("*/") for w in finished.namesakes(other, name)]
+            release = name.version.partition("+")[0]
+            plugins = list(folder.glob(f"*_plugin-{release}+*-{name.python}-{name.abi}-*.whl"))
+            if not copies:
                 workflow.warn(f"{job['name']} lacks {name}, which another job failed to build.")
+                for plugin in plugins:
+                    plugin.unlink()
+            elif plugins or job["cuda"] == CPU:
+                console.say(f"Shared {finished.put(copies[0], folder)}")

@@ -12,8 +12,13 @@ from build_support.plan.source import Source
 
 USERS_CONFIG = "jax_wheels_user"
 # Configs that JAX's build turns on by itself, and that other rc files may add to.
-UPSTREAMS_CONFIGS = ("linux", "macos", "windows", "posix", "cuda", "cuda12", "cuda13", "clang")
-_OVERRIDE = re.compile(r"--override_(repository|module)=[\w.-]+=[^%]+$")
+UPSTREAMS_CONFIGS = """
+    linux macos windows posix avx_posix avx_windows native_arch_posix mkl_open_source_only
+    mkl_aarch64_threadpool clang clang_local win_clang nvcc_clang cuda cuda12 cuda13 cuda_plugin
+    cuda_clang_local cuda_libraries_from_stubs build_cuda_with_clang build_cuda_with_nvcc nonccl
+""".split()  # noqa: SIM905
+# A repository's name and its folder. Under bzlmod, Bazel's canonical names hold `+` or `~`.
+OVERRIDE = re.compile(r"--override_(?:repository|module)=@*([\w.+~-]+)=([^%]+)$")
 
 # These cannot change a wheel, so they stay out of build keys and records. Some hold secrets.
 _NEUTRAL_FILES = ("output", "downloads")
@@ -64,7 +69,7 @@ def users_options(text: str, given: Iterable[str] = ()) -> list[str]:
     """Those of an rc file and of `bazel-options` that must win over build.py's."""
     own = [option for command, option in options(text) if command in BUILD_COMMANDS]
     # We pass overrides ourselves, since the folder may have been copied and patched.
-    return [option for option in (*own, *given) if not _OVERRIDE.match(option)]
+    return [option for option in (*own, *given) if not OVERRIDE.match(option)]
 
 
 def checkouts_rc(source: Source) -> str:
@@ -86,7 +91,7 @@ def render(
         *map(_shipped, [*_NEUTRAL_FILES, *files]),
         _text(ours),
         source.profile_bazelrc,
-        _text(("build", option) for option in given if not _OVERRIDE.match(option)),
+        _text(("build", option) for option in given if not OVERRIDE.match(option)),
         _text(last),
     ]
     return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"

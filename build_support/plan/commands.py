@@ -109,7 +109,7 @@ def invocation(spec: BuildSpec, wanted: Collection[Role], places: Places) -> Inv
 def uses_bzlmod(spec: BuildSpec) -> bool:
     switches = {"--config=bzlmod", "--enable_bzlmod"}
     given = spec.source.build_options(spec.users_options)
-    return spec.release.bzlmod or not switches.isdisjoint(given)
+    return spec.release.bzlmod or (spec.source.has_modules and not switches.isdisjoint(given))
 
 
 def module_of(spec: BuildSpec, repository: str) -> str | None:

@@ -57,6 +57,7 @@ class Source:
     outside_bazelrc: str = ""  # The text of rc files that lie outside the checkout.
     user_bazelrc: str = ""  # The text of the checkout's .bazelrc.user.
     profile_bazelrc: str = ""  # The text of the profile's rc files.
+    has_modules: bool = False  # The checkout has a MODULE.bazel, so bzlmod can be turned on.
     assumed: bool = False  # Not fetched yet: the version and release are the newest that we know.
     python_package: bool = True  # The checkout can be built into a `jax` wheel.
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import msgspec
+from packaging.version import Version
 
 from build_support.base.errors import UsageError
 from build_support.base.platforms import WINDOWS, is_linux
@@ -132,7 +133,7 @@ def specify(request: Request) -> BuildSpec:
         source=source,
         date=settings.date if nightly else None,
         fork=not unchanged if profile.fork is None else profile.fork,
-        label=settings.label and settings.label.lower(),
+        label=settings.label and Version(f"0+{settings.label}").local,  # As installers spell it.
         build_tag=settings.build_tag,
         monolithic=cell.gpu and layout == "monolithic",
         official_jaxlib=settings.jaxlib == "official",

@@ -139,7 +139,11 @@ def _patch_count(source: Source) -> str:
 
 def _source_identity(spec: BuildSpec) -> dict[str, object]:
     return {
-        name: [tree.commit or tree.ref, tree.edits, [patch.text for patch in tree.patches]]
+        name if tree.override else f"{name}, not for Bazel": [
+            tree.commit or tree.ref,
+            tree.edits,
+            [patch.text for patch in tree.patches],
+        ]
         for name, tree in spec.source.trees.items()
         # A checkout of the pinned XLA is the same as none.
         if not (name == "xla" and tree.is_exactly(spec.release.xla))

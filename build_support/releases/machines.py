@@ -34,9 +34,12 @@ def gpu_target(name: str, known: Collection[str] = ()) -> str:
     numbers = [number for number, names in table.items() if _squeezed(name) in names]
     if not numbers:
         choices = [choice for names in table.values() for choice in names]
+        # "A100 80GB" looks most like "A10G", which is another architecture.
+        starts = [choice for choice in choices if _squeezed(name).startswith(choice)]
+        typed = max(starts, key=len, default=_squeezed(name))
         raise UsageError(
             f"`{name}` is no GPU that we know by name.",
-            f"{suggest(_squeezed(name), choices)} Or give its compute capability, as in 8.6.",
+            f"{suggest(typed, choices)} Or give its compute capability, as in 8.6.",
         )
     return f"sm_{next((number for number in numbers if number in known), numbers[-1])}"
 

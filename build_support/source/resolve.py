@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from build_support.base.errors import Error, UsageError
 from build_support.base.text import read_text, suggest
 from build_support.config.profile import Profile, Repository
+from build_support.plan.bazelrc import OVERRIDE
 from build_support.plan.source import Patch, Source, Tree
 from build_support.releases.checkout import read_release, read_version
 from build_support.releases.jax import JAX_URL, XLA_URL, Release, latest, nearest, releases
@@ -37,6 +38,7 @@ def inspect_source(profile: Profile, bazel_options: Iterable[str], *, online: bo
     user_rc = jax.path / ".bazelrc.user"
     source = dataclasses.replace(
         _describe(jax, profile, named),
+        has_modules=(jax.path / "MODULE.bazel").is_file(),
         outside_bazelrc=outside_bazelrc(checkout),
         user_bazelrc=read_bazelrc(user_rc, checkout) if checkout and user_rc.is_file() else "",
         profile_bazelrc="\n".join(map(read_bazelrc, profile.bazelrc)),
@@ -46,7 +48,7 @@ def inspect_source(profile: Profile, bazel_options: Iterable[str], *, online: bo
     overridden = {
         match[1]: Repository(path=(jax.path / Path(match[2]).expanduser()).resolve())
         for option in source.build_options(bazel_options)
-        if (match := re.fullmatch(r"--override_(?:repository|module)=([\w.-]+)=([^%]+)", option))
+        if (match := OVERRIDE.match(option))
     }
     wanted = {"xla": profile.xla} | overridden | profile.repositories
     if profile.xla.path or profile.xla.ref:

@@ -12,7 +12,7 @@ from build_support.toolchain import conda, installs, probe
 # One of each serves nearly every CUDA and JAX, so that cells can share their object files.
 _PREFERRED = {"gcc": 12, "clang": 18}
 _OLDEST_CLANG = 14
-_GLIBC = "2.17"  # manylinux2014's.
+GLIBC = "2.17"  # manylinux2014's.
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def is_ours(driver: Path) -> bool:
 
 def install(compiler: CondaCompiler, needs: Needs, settings: Settings) -> None:
     subdir = "linux-64" if compiler.machine == "x86_64" else f"linux-{compiler.machine}"
-    specs = [f"sysroot_{subdir} {_GLIBC}.*"]
+    specs = [f"sysroot_{subdir} {GLIBC}.*"]
     if compiler.kind == "gcc":
         specs.append(f"gxx_impl_{subdir} {compiler.major}.*")
     else:

@@ -197,6 +197,8 @@ def test_the_level_of_the_wheels_and_whom_it_shuts_out(standin, cli, monkeypatch
         assert "manylinux_2_34, which shuts out" in said
         assert "RHEL 8, Ubuntu 20.04" in said
         assert "--manylinux 2_17" in said
+        named = cli("doctor", *CELL, "--manylinux=2014", f"--compiler-path={shutil.which('gcc')}")
+        assert "refused as too new for manylinux_2_17" in named.out
     said = cli("doctor", *CELL, "--manylinux=2014").out
     assert "every common Linux" in said
     assert "the build will install gcc 12, from conda-forge" in said

@@ -120,7 +120,17 @@ def test_a_round_hands_on_only_what_it_has_added(run_round, outputs):
         assert sorted(p.name[0] for p in Path(outputs()["added"]).glob("ac/*/*")) == list(new)
 
 
-def test_a_wheel_that_one_job_compiles_completes_the_others_sets(cli, monkeypatch):
+@pytest.mark.parametrize(
+    ("failed", "expected"),
+    [
+        (None, {"cpu": 2, "cuda129": 5, "cuda130": 5}),
+        ("12.9", {"cuda130": 1}),
+        ("13.0", {"cpu": 2, "cuda129": 5}),
+    ],
+)
+def test_a_wheel_that_one_job_compiles_completes_the_others_sets(
+    cli, monkeypatch, failed, expected
+):
     configure('actions.matrix = [{python = ["3.12", "3.13"], cuda = ["cpu", "12.9", "13.0"]}]')
     matrix = cli("plan", "--github").out
     jobs = json.loads(matrix)["include"]
@@ -132,11 +142,12 @@ def test_a_wheel_that_one_job_compiles_completes_the_others_sets(cli, monkeypatc
         settings = load_settings(None, {key: job[key] for key in ("python", "cuda")})
         plans = sharing.without(plan_cells(settings, job["platform"], online=False), job["leave"])
         for name in {wheel.name for plan in plans for wheel in plan.wheels}:
-            folder = Path("temp/artifacts", job["name"], variant_of(job["cuda"]))
+            artifacts = "lost" if job["cuda"] == failed else "temp/artifacts"
+            folder = Path(artifacts, job["name"], variant_of(job["cuda"]))
             compiled.append(make_wheel(folder, name.project, name.version, tag=name.tags[0]).name)
     assert len(compiled) == len(set(compiled)) == 8
 
     monkeypatch.setenv("MATRIX", matrix)
     cli("actions", "collect", "--temp=temp")
     sizes = {folder.name: len(list(folder.iterdir())) for folder in Path("dist").iterdir()}
-    assert sizes == {"cpu": 2, "cuda129": 5, "cuda130": 5}
+    assert sizes == expected

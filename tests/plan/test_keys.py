@@ -265,3 +265,35 @@ def test_each_further_patch_sorts_higher():
         Path("jax-wheels.toml").write_text(f"{FORK}jax.patches = {patches}")
         versions.append(Version(step(profile="mine")["wheels"][0].split("-")[1]))
     assert versions == sorted(set(versions))
+
+
+@pytest.mark.parametrize("name", ["xla++third_party+triton", "@@xla~~third_party~triton"])
+def test_a_folder_that_overrides_a_canonical_name_is_source(name, tmp_path):
+    option = f"--override_repository={name}={(tmp_path / 'xla').as_posix()}"
+    before = keys(bazel_options=[option])
+    Path("xla/WORKSPACE").write_text("# edited")
+    assert changed(before, keys(bazel_options=[option])) == ALL
+
+
+def test_it_matters_whether_bazel_sees_a_repository():
+    Path("jax-wheels.toml").write_text(f"{PROFILE}repositories.triton.path = 'xla'\n")
+    before = keys()
+    Path("jax-wheels.toml").write_text(
+        f"{PROFILE}repositories.triton = {{ path = 'xla', override = false }}\n"
+    )
+    assert changed(before, keys()) == ALL
+
+
+def test_a_users_addition_to_a_config_that_build_py_turns_on_is_seen():
+    before = keys()
+    Path("user").mkdir(exist_ok=True)
+    Path("user/.bazelrc").write_text("build:avx_posix --copt=-O0\n")
+    assert changed(before, keys()) == ALL
+
+
+@pytest.mark.parametrize(("file", "kind"), [("README", "repository"), ("MODULE.bazel", "module")])
+def test_bzlmod_can_be_turned_on_only_for_a_source_with_modules(file, kind):
+    (make_checkout(Path("newer").resolve(), "0.11.0") / file).touch()
+    options = {"jax": "newer", "xla": "xla", "bazel_options": ["--enable_bzlmod"]}
+    lines = step(python="3.12", cuda="cpu", **options)["bazelrc"]
+    assert [line for line in lines if f"--override_{kind}=xla=" in line]

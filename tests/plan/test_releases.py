@@ -141,3 +141,21 @@ def test_only_the_first_python_of_a_plan_pays_for_a_cold_build():
     assert (first["actions"], first["gigabytes"], first["measured"]) == (5196, 40, False)
     assert (second["actions"], second["gigabytes"]) == (40, 0)
     assert step(jobs="2")["estimate"]["seconds"] == 4 * step(jobs="8")["estimate"]["seconds"]
+
+
+def test_a_label_is_spelt_as_installers_spell_it():
+    assert "+cuda121.rel.2026.1-" in step(label="Rel.2026.01")["wheels"][1]
+
+
+def test_a_gpus_longer_name_suggests_that_gpu():
+    with pytest.raises(UsageError, match="`a100`"):
+        cell(gpu_targets="A100 80GB")
+
+
+@pytest.mark.parametrize(
+    "line", ["command = ['a', ['b']]", "command = [[]]", "install-requires = ['foo bar!!']"]
+)
+def test_a_ports_faulty_key_is_named(line):
+    Path("jax-wheels.toml").write_text(f"[profiles.port]\nrelease = '0.4.30'\n{line}")
+    with pytest.raises(UsageError, match=line.split()[0]):
+        cell()
