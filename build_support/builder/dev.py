@@ -49,7 +49,8 @@ def install(work: CellWork, wheels: Made) -> None:
     state = f"{target} {target.lstat().st_ctime_ns} {work.spec.source.version}"
     stamp = work.workspace.folder / "dev-target"
     if not stamp.exists() or stamp.read_bytes() != os.fsencode(state):
-        whole = "plugin" not in wheels or "pjrt" in wheels
+        roles = {wheel.role for wheel in wheels}
+        whole = "plugin" not in roles or "pjrt" in roles
         named = requirements(wheel.name for wheel in wheels.values()) if whole else []
         commands.append([*pip, *wheels.values(), *named[len(wheels) :]])
     for command in commands:

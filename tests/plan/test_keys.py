@@ -293,7 +293,7 @@ def test_a_users_addition_to_a_config_that_build_py_turns_on_is_seen():
 
 @pytest.mark.parametrize(("file", "kind"), [("README", "repository"), ("MODULE.bazel", "module")])
 def test_bzlmod_can_be_turned_on_only_for_a_source_with_modules(file, kind):
-    (make_checkout(Path("newer").resolve(), "0.11.0") / file).touch()
+    (make_checkout(Path("newer").resolve(), "0.11.0") / file).write_text('bazel_dep(name = "xla")')
     options = {"jax": "newer", "xla": "xla", "bazel_options": ["--enable_bzlmod"]}
     lines = step(python="3.12", cuda="cpu", **options)["bazelrc"]
     assert [line for line in lines if f"--override_{kind}=xla=" in line]
