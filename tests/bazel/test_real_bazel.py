@@ -107,26 +107,27 @@ def test_a_token_that_runs_out_is_renewed_within_one_bazel_call(
     if not (container := account.service().get_container_client(blob.CONTAINER)).exists():
         container.create_container()
     monkeypatch.setattr(credentials, "ASK_EVERY_SECONDS", 1)
+    fresh = fake_az(tmp_path / "bin", monkeypatch, token()).rename(tmp_path / "fresh")
     login = fake_az(tmp_path / "bin", monkeypatch, token(lifetime=-30))
-    # Azurite refuses az's token. Then az loses its sign-in, as it does an hour into a job.
-    compiling = f"rm {shlex.quote(str(login))}; sleep 2"
+    # Azurite refuses az's first token, and az has a good one by the end of the first action.
+    compiling = f"{shlex.join(['cp', str(fresh), str(login)])}; sleep 2"
+    assert workspace.build(azure, first=compiling).counts == COMPILED
+    assert WARNING in capsys.readouterr().err
+    login.unlink()  # In GitHub Actions, az is not needed.
     with actions_job(account.certificate, monkeypatch):
-        assert workspace.build(azure, first=compiling).counts == COMPILED
-        assert WARNING in capsys.readouterr().err
         again = workspace.build(azure, first=compiling)
     assert again.counts == FETCHED
     assert JOB_TOKEN not in again.events
 
 
-def test_a_missing_sign_in_stops_the_start_but_not_a_running_build(
-    azure, tmp_path, monkeypatch, capsys
-):
+def test_a_missing_sign_in_stops_the_start_but_not_a_running_build(azure, tmp_path, monkeypatch):
     login = fake_az(tmp_path / "bin", monkeypatch, "the-last-token")
     settings = load_settings(options=azure)
     running = blob.BlobCache(settings.index)
     running.open(create=False)
     login.unlink()
-    assert running.headers()["authorization"] == "Bearer the-last-token"
-    assert "AADSTS700024" in capsys.readouterr().err
+    warnings = []
+    assert running.headers(warnings.append)["authorization"] == "Bearer the-last-token"
+    assert "AADSTS700024" in warnings[0]
     with pytest.raises(Error, match="Cannot get an Entra token"):
         caches.bazel_options(settings, "7.7.1", tmp_path)

@@ -54,7 +54,8 @@ class Workspace:
         event_file = self.folder / "events.json"
         report, counter, printed = Report(), ActionCounter(event_file), ActionCounter(event_file)
         with report.phase("configure"):
-            setup = caches.bazel_options(load_settings(options=options), self._version, self.folder)
+            settings = load_settings(options=options)
+            setup = caches.bazel_options(settings, self._version, self.folder, report.cache_fails)
 
         def show(line):
             for sink in (report.line, counter.feed, printed.feed):

@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 from build_support.base.paths import home
+from tests.support.tools import require
 
 PATCH = "--- a/WORKSPACE\n+++ b/WORKSPACE\n@@ -0,0 +1 @@\n+# patched\n"
 SETTINGS = """
@@ -55,7 +56,7 @@ def make_sources():
     env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in fixed.items()}
     for folder in ("fork", "xla", "edited"):
         for command in ("init --quiet", "add --all", "commit --quiet --message=Start"):
-            subprocess.run(["git", *command.split()], cwd=folder, env=env, check=True)
+            subprocess.run([require("git"), *command.split()], cwd=folder, env=env, check=True)
     Path("edited/WORKSPACE").write_bytes(b"# edited\n")
     Path("edited/new.cc").write_bytes(b"")
 

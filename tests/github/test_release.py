@@ -140,6 +140,7 @@ def server(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="runs the workflow's steps with bash")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:passlib")
 def test_the_workflow_uploads_what_the_server_lacks(wheels, server, tmp_path, gh):
     main(["init", "theirs"])
     shutil.copy("jax-wheels.toml", "theirs")

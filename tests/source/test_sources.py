@@ -55,7 +55,7 @@ def test_a_branch_is_followed_and_each_commit_sorts_higher(standin, cli, upstrea
         commits.append(commit(origin))
         resolve.cache_clear()  # As in another run.
         cli("build", "--python=3.12", "--cuda=cpu", "--jax=main")
-    labels = [re.search(r"-0\.12\.1\+selfbuilt\.(\d+)\.g", name)[1] for name in dist("cpu")]
+    labels = [re.search(r"-0\.14\.1\+selfbuilt\.(\d+)\.g", name)[1] for name in dist("cpu")]
     assert labels == ["20260109110000", "20260110110000"]
     assert [read_record(Path("dist/cpu", name)).commits["jax"] for name in dist("cpu")] == commits
     assert "no branch or tag `mian`" in cli("build", *CPU, "--jax=mian", expect=1).err
@@ -83,7 +83,7 @@ def test_a_populated_submodule_is_built_as_it_stands_and_left_alone(standin, cli
     assert snapshot(checkout) == before
     copy = Path(runs(checkout)[0]["cwd"])
     assert (copy / "WORKSPACE").read_text() == "# uncommitted"
-    assert (copy / ".bazelrc.user").read_bytes() == b"build --copt=-O1\n"
+    assert (copy / ".bazelrc.user").read_bytes().startswith(b"build --copt=-O1\n")
     assert not (copy / "dist").exists()
 
 

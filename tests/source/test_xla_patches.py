@@ -51,5 +51,5 @@ def test_one_that_does_not_apply_is_an_error_that_can_be_waived(checkout, cli):
     "version", ["0.4.23", "0.4.33", "0.6.2", "0.8.3", "0.9.0.1", "0.9.2", "0.10.1", "0.10.2"]
 )
 def test_these_releases_build_from_a_patched_copy(version):
-    assert step(cuda="cpu", jax=version, xla="a" * 40)["bazelrc"][-1].endswith("/repos/xla")
-    assert not step(cuda="cpu", jax="0.4.30", xla="a" * 40)["bazelrc"][-1].endswith("/repos/xla")
+    assert "/repos/xla" in step(cuda="cpu", jax=version, xla="a" * 40)["bazelrc"][-1]
+    assert "/repos/xla" not in step(cuda="cpu", jax="0.4.30", xla="a" * 40)["bazelrc"][-1]

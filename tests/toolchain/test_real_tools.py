@@ -63,7 +63,7 @@ def test_the_table_agrees_with_nvcc(shared_home):
 
 def test_a_too_new_gcc_on_path_gives_way_to_conda_forges(real_bazel, tmp_path, monkeypatch):
     # All of the system's programs but its compilers, behind a gcc that nvcc refuses.
-    conda_compiler.install(package := conda_compiler.choose(needs(), None), Settings())
+    conda_compiler.install(package := conda_compiler.choose(needs()), needs(), Settings())
     programs = tmp_path / "programs"
     too_new = script(programs / "gcc", f'exec "{package.driver}" -U__GNUC__ -D__GNUC__=13 "$@"')
     for program in [*Path("/usr/bin").iterdir(), *Path("/bin").iterdir()]:

@@ -40,6 +40,8 @@ def wine(tmp_path_factory):
 def test_the_unit_tests_pass(wine):
     project = wine.checkout("unit-tests")
     options = ["-q", "--tb=short", "-m", "not slow", "--junitxml=run.xml"]
+    # These are the same on every system, and Wine is slow.
+    options += [f"--ignore=tests/{name}" for name in ("explain", "manual", "plan", "releases")]
     wine.run("-m", "pytest", *options, cwd=project, timeout=3000)
     cases = ElementTree.parse(project / "run.xml").iter("testcase")
     ran = {case.get("classname") for case in cases if case.find("skipped") is None}
