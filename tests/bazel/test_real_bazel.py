@@ -107,7 +107,7 @@ def test_a_token_that_runs_out_is_renewed_within_one_bazel_call(
     if not (container := account.service().get_container_client(blob.CONTAINER)).exists():
         container.create_container()
     monkeypatch.setattr(credentials, "ASK_EVERY_SECONDS", 1)
-    fresh = fake_az(tmp_path / "bin", monkeypatch, token()).rename(tmp_path / "fresh")
+    fresh = fake_az(tmp_path / "later", monkeypatch, token())
     login = fake_az(tmp_path / "bin", monkeypatch, token(lifetime=-30))
     # Azurite refuses az's first token, and az has a good one by the end of the first action.
     compiling = f"{shlex.join(['cp', str(fresh), str(login)])}; sleep 2"
