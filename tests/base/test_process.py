@@ -31,7 +31,8 @@ def test_output_that_is_not_utf8_is_kept():
 
 def test_a_deadline_ends_the_child_and_its_children():
     script = (
-        "import subprocess, sys; "
+        # A shell's background job starts with SIGINT ignored, which would make this test wait.
+        "import signal, subprocess, sys; signal.signal(signal.SIGINT, signal.default_int_handler); "
         "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(99)']); "
         "print('pid', child.pid, flush=True); child.wait()"
     )
