@@ -16,7 +16,7 @@ class Compilation:
     def __init__(self, work: CellWork, step: Step, places: Places) -> None:
         self._work, self._step, self._places = work, step, places
         self._spec, self._server, self._workspace = work.spec, work.server, work.workspace
-        self._jobs = cost.jobs(work.run.settings)
+        self._jobs = work.run.jobs
         self._overrides = places.overriding(work.spec)
         self._canonical: dict[str, str] = {}  # Bazel's own name for each replaced repository.
         self._command = invocation(work.spec, step.roles, places)

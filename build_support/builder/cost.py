@@ -49,13 +49,13 @@ def jobs(settings: Settings) -> int:
     return _REMOTE_JOBS if settings.remote_executor else resources.choose_jobs(resources.machine())
 
 
-def estimate(package: Package, step: Step, settings: Settings, *, warm: bool) -> Estimate:
+def estimate(package: Package, step: Step, jobs: int, *, warm: bool) -> Estimate:
     costs, speed = costs_of(package.large), _read(package)
     # The wheels share most of their actions.
     cold = min(costs.actions["all"], sum(costs.actions[role] for role in step.roles))
     actions = costs.another_python if warm else cold
     each = speed.job_seconds / speed.actions if speed.actions else costs.seconds_per_action
-    seconds = round(actions * each / jobs(settings))
+    seconds = round(actions * each / jobs)
     return Estimate(actions, seconds, 0 if warm else costs.gigabytes, bool(speed.actions))
 
 

@@ -89,7 +89,7 @@ def disk(subject: Subject) -> str:
 
 def memory(subject: Subject) -> str:
     machine, settings = resources.machine(), subject.settings
-    jobs = cost.jobs(settings)
+    jobs = subject.run.jobs
     too_little, enough = (1 * GB, 2 * GB) if subject.spec.package.large else (0, 0)  # Per job.
     swap = "pagefile" if subject.on_windows else "swap"
     found = f"{human_size(machine.memory)} and {human_size(machine.swap)} {swap} for {jobs} jobs"

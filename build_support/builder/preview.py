@@ -26,9 +26,8 @@ def preview(settings: Settings, platform: Platform, *, online: bool) -> list[Jso
     details, warm = {}, set[Workspace]()
     for plan, steps in schedule:
         said = list(notes.notes(plan))
-        if (
-            settings.python or settings.cuda
-        ):  # These look at the machine, or plan again, which takes a moment.
+        # These look at the machine, or plan again, which is too slow for the whole table.
+        if settings.python or settings.cuda:
             tools = run.toolchain(plan, gpu=True)
             said += filter(None, [notes.linux_level(plan.spec, tools), notes.newer_release(plan)])
         details[plan.cell] = {"steps": [_step(plan, s, run, warm) for s in steps], "notes": said}
@@ -75,7 +74,7 @@ def _step(plan: CellPlan, step: Step, run: Run, warm: set[Workspace]) -> Json:
     workspace = Workspace.of(plan)
     is_warm = workspace in warm or (workspace.output_base / "execroot").exists()
     warm.add(workspace)
-    estimate = cost.estimate(plan.spec.package, step, run.settings, warm=is_warm)
+    estimate = cost.estimate(plan.spec.package, step, run.jobs, warm=is_warm)
     return entry | {
         "estimate": msgspec.to_builtins(estimate),
         "earlier_commands": [list(words) for words in command.earlier_steps],

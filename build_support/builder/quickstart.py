@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from build_support.base import console, environment, files, process
 from build_support.base.errors import Error
 from build_support.base.paths import home
-from build_support.base.platforms import CPU, MACOS, host_platform, variant_of
+from build_support.base.platforms import CPU, MACOS, WINDOWS, host_platform, variant_of
 from build_support.builder.build import build
 from build_support.builder.planning import RUNNING_PYTHON, buildable
 from build_support.config.index import IndexSettings
@@ -44,12 +44,12 @@ def quickstart(settings: Settings, kept: Iterable[str]) -> None:
             pins = requirements(wheel.name for wheel in wheels)
             _run([python, "-m", "pip", "install", "--no-cache-dir", "--index-url", index, *pins])
         _run([python, "-I", "-m", "canarylib"])
-    real = {MACOS: CPU, "linux-aarch64": "12.9"}.get(host_platform(), "12.1")
+    real = {MACOS: ("3.13", CPU), WINDOWS: ("3.11", "12.1")}.get(host_platform(), ("3.13", "13.0"))
     console.result(
         "\nThe canary was compiled, published, installed with pip, and run. It is not JAX.\n"
         f"Its index is {folder / 'site' / 'unstable' / 'index.html'}\n"
         "A real JAX build takes hours. To start one:\n"
-        f"""  nox -s "build(python='3.11', cuda='{real}')\""""
+        f"""  nox -s "build(python='{real[0]}', cuda='{real[1]}')\""""
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from build_support.base import console
 from build_support.base.errors import Error
 from build_support.base.paths import home
-from build_support.builder import finished, notes
+from build_support.builder import cost, finished, notes
 from build_support.config.settings import Settings
 from build_support.plan.needs import Needs
 from build_support.plan.steps import CellPlan, Published, Reuse, Step, schedule
@@ -25,6 +25,10 @@ class Run:
         self.made: dict[str, Path] = {}  # By build key.
         self._online = online
         self._toolchains: dict[Needs, Toolchain] = {}
+
+    @functools.cached_property
+    def jobs(self) -> int:
+        return cost.jobs(self.settings)
 
     def toolchain(self, plan: CellPlan, *, gpu: bool) -> Toolchain:
         needs = plan.needs(gpu=gpu)

@@ -54,7 +54,7 @@ def test_quickstart(clone):
     assert re.search(r"Taking CUDA 12\.\d", printed)
     assert re.search(r"Successfully installed canary-cuda12-pjrt.*plugin.*canarylib", printed)
     assert "ok: canarylib" in printed.partition("-m canarylib")[2]
-    assert """nox -s "build(python='3.11', cuda='12.1')\"""" in printed
+    assert """nox -s "build(python='3.13', cuda='13.0')\"""" in printed
     assert git(clone.folder, "status", "--porcelain", "--ignored", ":!*__pycache__*") == "!! .nox/"
 
 
