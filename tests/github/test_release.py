@@ -4,10 +4,8 @@ import hashlib
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +13,7 @@ import pytest
 from build_support.cli import main
 from tests.github.helpers import configure, publish_set
 from tests.github.hub import Hub
+from tests.support.servers import free_port, wait_until_listening
 from tests.toolchain.windows.machine import program
 
 PASSWORD = "a-password-for-tests"
@@ -122,17 +121,11 @@ def server(tmp_path):
     users = HtpasswdFile(str(tmp_path / "users"), new=True)
     users.set_password("builder", PASSWORD)
     users.save()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     options = ["--host=127.0.0.1", f"--port={port}", "--passwords=users", "--disable-fallback"]
     with subprocess.Popen([sys.executable, "-m", "pypiserver", "run", *options, "served"]) as child:
         try:
-            while True:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                assert child.poll() is None
-                time.sleep(0.1)
+            wait_until_listening(child, port)
             yield f"http://127.0.0.1:{port}/"
         finally:
             child.kill()

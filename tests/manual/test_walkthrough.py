@@ -2,15 +2,14 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from tests.support.servers import free_port, wait_until_listening
 from tests.support.tools import ROOT, new_home
 from tests.toolchain.machine import linux_only
 
@@ -36,20 +35,14 @@ def replace_table(table):
 def serve(command, port, stack):
     server = stack.enter_context(subprocess.Popen(["sh", "-c", f"exec {command}"]))
     stack.callback(server.terminate)
-    while server.poll() is None:
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.1)
-    pytest.fail(f"{command} ended")
+    wait_until_listening(server, port)
 
 
 def test_the_walkthrough_ends_with_the_repaired_wheel_installed(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_WHEELS_HOME", str(new_home(tmp_path / "home")))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     printed = expected = None
     with ExitStack() as stack:
         for prose, language, text in blocks(port):

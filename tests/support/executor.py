@@ -1,13 +1,12 @@
 """A real remote executor on loopback: BuildStream's buildbox-casd, with its bubblewrap runner."""
 
-import socket
 import subprocess
 import sys
-import time
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.servers import free_port, wait_until_listening
 from tests.support.tools import CACHE, cached, official_wheel, require
 
 
@@ -27,8 +26,7 @@ def _programs():
 def executor(folder):
     require("bwrap")
     programs = _programs()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     needed = ["/usr", "/bin", "/lib", "/lib64", "/etc", sys.base_prefix, CACHE]
     command = [
         programs / "buildbox-casd",
@@ -42,14 +40,7 @@ def executor(folder):
     env = {"PATH": f"{programs}:/usr/bin:/bin"}
     with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as server:
         try:
-            while not _listens(port):
-                assert server.poll() is None
-                time.sleep(0.05)
+            wait_until_listening(server, port)
             yield f"grpc://127.0.0.1:{port}"
         finally:
             server.terminate()
-
-
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

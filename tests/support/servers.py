@@ -6,6 +6,7 @@ import select
 import socket
 import ssl
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -66,6 +67,15 @@ class Proxy(Quiet):
                 if not (data := ready[0].recv(65536)):
                     return
                 peers[ready[0]].sendall(data)
+
+
+def wait_until_listening(server, port):
+    while server.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.05)
+    pytest.fail(f"{server.args} ended")
 
 
 def free_port():
